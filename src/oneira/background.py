@@ -1,0 +1,61 @@
+"""Work that no caller should wait for, on threads that the whole process shares."""
+
+import atexit
+import logging
+import os
+import threading
+from collections.abc import Callable
+
+log = logging.getLogger("oneira")
+
+
+class Chores:
+    """Runs chores one at a time, soon. A chore that is already waiting is not queued twice."""
+
+    _thread: threading.Thread | None
+
+    def __init__(self, name: str, delay: float = 0.0) -> None:
+        self._name = name
+        self._delay = delay
+        self._reset()
+        atexit.register(self._stop)
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._reset)
+
+    def soon(self, chore: Callable[[], object]) -> None:
+        with self._changed:
+            self._waiting[chore] = None
+            if self._thread is None and not self._stopping.is_set():
+                self._thread = threading.Thread(target=self._run, name=self._name, daemon=True)
+                self._thread.start()
+            self._changed.notify()
+
+    def _reset(self) -> None:
+        self._waiting: dict[Callable[[], object], None] = {}
+        self._changed = threading.Condition()
+        self._stopping = threading.Event()
+        self._thread = None
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._stopping.is_set())
+            if self._stopping.wait(self._delay):
+                return
+            with self._changed:
+                chores, self._waiting = self._waiting, {}
+            while chores and not self._stopping.is_set():
+                chore = next(iter(chores))
+                del chores[chore]
+                try:
+                    chore()
+                except Exception as error:
+                    log.warning("%s failed: %s", self._name, error)
+
+    def _stop(self) -> None:
+        # Native code that is still running when the interpreter ends would crash it.
+        self._stopping.set()
+        with self._changed:
+            self._changed.notify()
+        if self._thread:
+            self._thread.join(timeout=10)

@@ -1,0 +1,1 @@
+"""Dreaming: what keeps being recalled moves into long-term memory."""

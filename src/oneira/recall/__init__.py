@@ -1,0 +1,1 @@
+"""Active Memory: what to bring back before a reply."""

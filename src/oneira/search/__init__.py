@@ -1,0 +1,1 @@
+"""Passages, the index over them, and the ranker."""

@@ -1,0 +1,180 @@
+"""Text as unit vectors, from the built-in model or from an OpenAI-compatible endpoint."""
+
+import json
+import logging
+import os
+import tempfile
+import threading
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from oneira.config import Settings, expand
+from oneira.config.schema import DEFAULT_EMBEDDING
+from oneira.errors import ConfigError
+from oneira.redaction import redact
+
+log = logging.getLogger("oneira")
+
+Vectors = NDArray[np.float32]
+
+REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+PATIENCE_S = 8.0  # how long after loading began a search still waits for the model
+RETRY_S = 60.0  # how long search stays on keywords after a failure
+_MAX_TOKENS = 126
+
+
+class Embedder(ABC):
+    """Never raises: without vectors, search goes on with keywords, and `problem` says why."""
+
+    name: str
+    problem: str | None = None
+    _retry_at = 0.0
+
+    @property
+    def is_built_in(self) -> bool:
+        """The fitted weights that read a vector know this model alone."""
+        return self.name == DEFAULT_EMBEDDING
+
+    def ready(self, wait: float | None = None) -> bool:
+        """Whether `embed` is worth calling. Waits `wait` seconds for a model to load, or fully."""
+        return time.monotonic() >= self._retry_at
+
+    def embed(self, texts: Sequence[str], timeout: float = 60) -> Vectors | None:
+        if not self.ready(0):
+            return None
+        try:
+            vectors = self._embed(texts, timeout)
+        except Exception as error:
+            self._failed(error)
+            return None
+        self.problem = None
+        return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-12))
+
+    @abstractmethod
+    def _embed(self, texts: Sequence[str], timeout: float) -> Vectors: ...
+
+    def _failed(self, error: Exception) -> None:
+        reason = redact(str(error)).partition("\n")[0]
+        if self.problem is None:
+            log.warning("searching by keyword alone: %s is unavailable (%s)", self.name, reason)
+        self.problem = f"{self.name} is unavailable: {reason}"
+        self._retry_at = time.monotonic() + RETRY_S
+
+
+class NoEmbedder(Embedder):
+    name = "none"
+    problem = 'oneira.embedding.model is "none"'
+    _retry_at = float("inf")
+
+    def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
+        raise ConfigError(self.problem)
+
+
+class BuiltInEmbedder(Embedder):
+    name = DEFAULT_EMBEDDING
+
+    def __init__(self) -> None:
+        self._loaded = False
+        self._loader: threading.Thread | None = None
+        self._starting = threading.Lock()
+        self._began = 0.0
+        self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "oneira-embed")
+
+    def ready(self, wait: float | None = None) -> bool:
+        if not self._loaded and super().ready():
+            with self._starting:
+                if not (self._loaded or (self._loader and self._loader.is_alive())):
+                    self._began = time.monotonic()
+                    self._loader = threading.Thread(target=self._load, daemon=True)
+                    self._loader.start()
+            # A first download can take minutes, and must not hold up every reply meanwhile.
+            patience = max(0.0, self._began + PATIENCE_S - time.monotonic())
+            assert self._loader
+            self._loader.join(None if wait is None else min(wait, patience))
+        return self._loaded and super().ready()
+
+    def _load(self) -> None:
+        try:
+            folder = _model_folder()
+            import onnxruntime
+            from sentencepiece import SentencePieceProcessor
+
+            options = onnxruntime.SessionOptions()
+            options.intra_op_num_threads = 1  # texts are short: one a core is faster
+            self._pieces = SentencePieceProcessor(model_file=str(folder / "pieces.model"))
+            self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+            self._encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
+            self._loaded, self.problem = True, None
+        except Exception as error:
+            self._failed(error)
+
+    def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
+        # One text a run, so that a text's vector never depends on what it was batched with.
+        return np.stack(list((self._pool.map if len(texts) > 1 else map)(self._one, texts)))
+
+    def _one(self, text: str) -> Vectors:
+        # The model's table is SentencePiece's, shifted by one for <s>, </s> and <unk>.
+        pieces = [piece + 1 if piece else 3 for piece in self._pieces.encode(text)[:_MAX_TOKENS]]
+        words = self._words[[0, *pieces, 2]].astype(np.float32)
+        return np.asarray(self._encoder.run(None, {"words": words[None]})[0][0])
+
+
+def _model_folder() -> Path:
+    """The runnable model, in the Hugging Face cache. The first call downloads and builds it."""
+    from huggingface_hub.constants import HF_ASSETS_CACHE
+
+    folder = Path(HF_ASSETS_CACHE, "oneira", f"minilm-{REVISION[:8]}-int8")
+    if not folder.is_dir():
+        from oneira.search.graph import build
+
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"), tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            if not folder.is_dir():
+                draft = Path(scratch, "model")
+                draft.mkdir()
+                build(DEFAULT_EMBEDDING, REVISION, draft)
+                draft.rename(folder)
+    return folder
+
+
+class EndpointEmbedder(Embedder):
+    def __init__(self, name: str, base_url: str, key: str) -> None:
+        self.name = name
+        self._base_url = base_url
+        self._key = key
+
+    def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
+        from urllib.request import Request, urlopen
+
+        body = json.dumps({"model": self.name.partition("/")[2], "input": list(texts)}).encode()
+        url = f"{expand(self._base_url).rstrip('/')}/embeddings"
+        request = Request(url, body, {"Content-Type": "application/json"})
+        if self._key:
+            request.add_unredirected_header("Authorization", f"Bearer {expand(self._key)}")
+        with urlopen(request, timeout=timeout) as response:
+            data = sorted(json.load(response)["data"], key=lambda entry: entry["index"])
+        return np.array([entry["embedding"] for entry in data], np.float32).reshape(len(texts), -1)
+
+
+def open_embedder(settings: Settings) -> Embedder:
+    """The process's one embedder for these settings."""
+    name = settings.oneira.embedding.model
+    if name in ("none", DEFAULT_EMBEDDING):
+        return _embedder(name)
+    provider = settings.models.providers[name.partition("/")[0]]
+    return _embedder(name, provider.base_url, str(provider.api_key or ""))
+
+
+@cache
+def _embedder(name: str, base_url: str | None = None, key: str = "") -> Embedder:
+    if base_url:
+        return EndpointEmbedder(name, base_url, key)
+    return NoEmbedder() if name == "none" else BuiltInEmbedder()

@@ -1,0 +1,36 @@
+"""Text as the terms that keyword search compares."""
+
+import re
+import threading
+import unicodedata
+from functools import lru_cache
+
+import Stemmer
+
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+[+#]*)")
+_ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652]")
+_stemmer = Stemmer.Stemmer("english")
+_stemming = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Without case or accents."""
+    if text.isascii():
+        return text.lower()
+    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", bare)
+
+
+def terms(text: str) -> list[str]:
+    """Stems; and in scripts without spaces, characters and their pairs."""
+    found: list[str] = []
+    for run, word in _WORD.findall(fold(text)):
+        found += [_stem(word)] if word else [*run, *map(str.__add__, run, run[1:])]
+    return found
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    with _stemming:
+        return str(_stemmer.stemWord(word))

@@ -1,0 +1,1 @@
+"""The truth: the database and the Markdown workspace."""

@@ -1,0 +1,151 @@
+"""One connection pool for each database, opened at the newest version."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock
+from sqlalchemy.dialects import sqlite
+
+from oneira.errors import ConfigError, StoreError
+from oneira.redaction import redact
+from oneira.store import disk, tables
+
+FILE_NAME = "oneira.db"
+
+
+def digest(*parts: object) -> str:
+    """A 64-bit name for `parts`."""
+    data = "\0".join(map(str, parts)).encode(errors="surrogatepass")
+    return blake2b(data, digest_size=8).hexdigest()
+
+
+class Database:
+    """SQLite in the home, or PostgreSQL at `url`."""
+
+    def __init__(self, home: Path, url: str | None) -> None:
+        self.home = home
+        self.is_local = url is None
+        self.engine = _postgres(url) if url else _sqlite(home / FILE_NAME)
+        self._migrate()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A connection on which each statement stands alone."""
+        with _explained(), self.engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
+        """A transaction, durable on exit."""
+        with self.read() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_local else "BEGIN")
+            yield connection
+            connection.commit()
+
+    def insert(self, table: sa.Table) -> sqlite.Insert:
+        """An INSERT that has `on_conflict_…`, which both databases spell the same way."""
+        if self.is_local:
+            return sqlite.insert(table)
+        from sqlalchemy.dialects import postgresql
+
+        return postgresql.insert(table)  # type: ignore[return-value]
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Keep threads and processes apart. The lock goes with a holder that dies."""
+        if not self.is_local:
+            return self._advisory_lock(name)
+        return FileLock(disk.folder(self.home / "locks") / f"{name}.lock", mode=0o600)
+
+    def scrub(self) -> None:
+        """Leave no deleted row in SQLite's log. Its free pages are zeroed as they are freed."""
+        if self.is_local:
+            with self.read() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    @contextmanager
+    def _advisory_lock(self, name: str) -> Iterator[None]:
+        with self.write() as connection:
+            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(digest(name), 16) >> 1)))
+            yield
+
+    def _version(self) -> str | None:
+        with self.read() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return None
+            version = sa.column("version_num", sa.Text)
+            return connection.scalar(sa.select(version).select_from(sa.table("alembic_version")))
+
+    def _migrate(self) -> None:
+        version = self._version()
+        if version == tables.VERSION:
+            return
+        if version is not None and not (version.isdigit() and int(version) < int(tables.VERSION)):
+            raise StoreError(
+                f"this home was written by a newer oneira (format {version}; this one reads up to "
+                f"{tables.VERSION}). Upgrade oneira; nothing was changed"
+            )
+        from oneira.store.migrations import upgrade
+
+        with self.lock("migrate"):
+            if self.is_local:
+                with self.read() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            with self.write() as connection:
+                upgrade(connection)
+
+
+_open: dict[object, Database] = {}
+_opening = threading.Lock()
+
+
+def open_database(home: Path, url: str | None) -> Database:
+    """The process's one `Database` for this home."""
+    with _opening, disk.explained():
+        disk.folder(home)
+        # By inode too: a home that is deleted and made again is another database.
+        key = (home, url or _inode(home / FILE_NAME))
+        if key not in _open:
+            _open[key] = Database(home, url)
+        return _open[key]
+
+
+def _inode(path: Path) -> int:
+    if not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its side files the same mode
+    return path.stat().st_ino
+
+
+def _sqlite(path: Path) -> sa.Engine:
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+        connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+        return connection
+
+    return sa.create_engine(
+        "sqlite://", creator=connect, poolclass=sa.QueuePool, max_overflow=-1, hide_parameters=True
+    )
+
+
+def _postgres(url: str) -> sa.Engine:
+    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        raise ConfigError(redact(f"oneira.database must be a postgresql:// URL, not {url!r}"))
+    options: dict[str, Any] = {"pool_pre_ping": True, "max_overflow": 25, "hide_parameters": True}
+    try:
+        address = sa.make_url(url).set(drivername="postgresql+psycopg")
+        return sa.create_engine(address, isolation_level="AUTOCOMMIT", **options)
+    except ImportError:
+        raise ConfigError("PostgreSQL needs oneira's 'postgres' extra") from None
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.DBAPIError as error:
+        raise StoreError(redact(f"the database refused: {error.orig}")) from error

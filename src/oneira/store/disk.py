@@ -1,0 +1,53 @@
+"""Files that only their owner can read, and that are never seen half-written."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from oneira.errors import StoreError
+
+
+@contextmanager
+def explained(what: object = "") -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StoreError(f"{what or error.filename}: {error.strerror or error}") from error
+
+
+def folder(path: Path) -> Path:
+    """Make `path` and its missing parents."""
+    if not path.is_dir():
+        folder(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path` on a clean exit. A link stays a link."""
+    with explained(path):
+        target = path.resolve()
+        mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
+        if not mode & stat.S_IWUSR:
+            raise StoreError(f"{path} is read-only")
+        handle, name = tempfile.mkstemp(".tmp", ".oneira-", folder(target.parent))
+        draft = Path(name)
+        try:
+            with os.fdopen(handle, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(handle)
+            draft.chmod(mode)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes) -> None:
+    with replacing(path) as file:
+        file.write(data)
