@@ -1,0 +1,1 @@
+"""Adapters that bring memory to other assistants. None has memory logic of its own."""
