@@ -1,0 +1,69 @@
+"""Labelled texts for the gate, the statement kinds and the fast lane, and their vectors."""
+
+import json
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from oneira.search.embedder import REVISION, BuiltInEmbedder
+from oneira.space import bounded
+
+DATA = Path(__file__).parent / "data"
+EVERYDAY = Path(__file__).parent.parent / "benchmarks" / "data" / "everyday.tsv"
+
+
+class Example(NamedTuple):
+    text: str
+    label: str  # a class; or several, with spaces between, when any of them would be right
+    source: str
+    weight: float = 1.0
+
+
+def table(path: Path) -> list[list[str]]:
+    lines = path.read_text(encoding="utf-8").splitlines()
+    return [line.replace("\\n", "\n").split("\t") for line in lines if line]
+
+
+def records(path: Path) -> list[dict]:
+    with path.open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def own_messages() -> list[tuple[str, str]]:
+    """The kinds and texts of `data/gate`, without any that the held-out set has too."""
+    held_out = {cell.casefold() for row in table(EVERYDAY) for cell in row}
+    rows = (row for path in sorted((DATA / "gate").glob("*.tsv")) for row in table(path))
+    return [(kind, text) for kind, text in rows if text.casefold() not in held_out]
+
+
+def public_messages(folder: Path, name: str) -> list[str]:
+    return [bounded(row["text"]) for row in records(folder / "messages" / f"{name}.jsonl")]
+
+
+def histories(folder: Path, name: str) -> dict[str, dict]:
+    paths = sorted((folder / "histories" / name).glob("*.json"))
+    return {f"{name}/{path.stem}": json.loads(path.read_bytes()) for path in paths}
+
+
+def said(history: dict, role: str = "user") -> list[str]:
+    turns = (turn for session in history["sessions"] for turn in session["turns"])
+    return [bounded(turn["text"]) for turn in turns if turn["role"] == role]
+
+
+def embed(texts: list[str]) -> np.ndarray:
+    """The built-in model's vectors, cached on disk between runs."""
+    path = Path(tempfile.gettempdir(), f"oneira-vectors-{REVISION[:8]}.sqlite")
+    with closing(sqlite3.connect(path, timeout=60)) as cache, cache:
+        cache.execute("CREATE TABLE IF NOT EXISTS vectors (text PRIMARY KEY, vector)")
+        known = dict(cache.execute("SELECT * FROM vectors"))
+        if new := list(set(texts) - known.keys()):
+            embedder = BuiltInEmbedder()
+            assert embedder.ready(), embedder.problem
+            made = {t: vector.tobytes() for t, vector in zip(new, embedder.embed(new), strict=True)}
+            cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", made.items())
+            known |= made
+    return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
