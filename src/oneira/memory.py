@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
@@ -39,7 +40,16 @@ class Memory:
         clock: Callable[[], datetime] | None = None,
         timezone: str | tzinfo | None = None,
     ) -> None:
-        self.space = Space(home, agent, person, config, config_file, clock, timezone)
+        self._open(Space(home, agent, person, config, config_file, clock, timezone))
+
+    def sibling(self, agent: str, person: str | None = None) -> Self:
+        """Another space of this home, with the same settings, clock and models."""
+        other = copy(self)
+        other._open(self.space.sibling(agent, person))
+        return other
+
+    def _open(self, space: Space) -> None:
+        self.space = space
         self._active = ActiveMemory(self.space, lambda *heard: None)
 
     def __enter__(self) -> Self:

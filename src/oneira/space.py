@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -57,9 +58,6 @@ class Space:
         clock: Callable[[], datetime] | None,
         timezone: str | tzinfo | None,
     ) -> None:
-        check_name(agent, "the agent's name")
-        if person is not None:
-            check_name(person, "the person's name")
         self.home = (Path(home).expanduser() if home else default_home()).resolve()
         self.settings_file = SettingsFile(self.home, config_file, config)
         url = self.settings_file.current().oneira.database
@@ -67,6 +65,12 @@ class Space:
         self.clock = clock
         self.zone = zone(timezone) if isinstance(timezone, str) else timezone or get_localzone()
         self._derived: tuple[Settings, Policy, Workspace] | None = None
+
+    def sibling(self, agent: str, person: str | None) -> "Space":
+        """Another space of this home, with the same settings and clock."""
+        other = copy(self)
+        other.rows, other._derived = Rows(self.rows.database, agent, person), None
+        return other
 
     def now(self) -> datetime:
         now = self.clock() if self.clock else datetime.now(UTC)

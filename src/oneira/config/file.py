@@ -19,6 +19,9 @@ log = logging.getLogger("oneira")
 
 MAX_BYTES = 1_000_000
 
+Layers = tuple[tuple[Path, bytes], ...]
+_last_good: dict[object, Layers] = {}
+
 
 def merge(base: Any, overlay: Any) -> Any:
     """`overlay` laid over `base`, block by block."""
@@ -50,8 +53,8 @@ class SettingsFile:
         self._overlay = json.dumps(dict(overlay or {}), default=str)
         self.problem: str | None = None
         """Why the files cannot be used as they now stand."""
-        self._good = self._read()
-        self._validate(self._good, "{}")
+        self._key = (*self._paths, self._overlay)
+        self.current()
 
     @property
     def path(self) -> Path:
@@ -64,14 +67,16 @@ class SettingsFile:
             layers = self._read()
             settings = self._validate(layers, choices)
         except ConfigError as error:
+            if self._key not in _last_good:
+                raise  # the defaults could share what the broken file keeps apart
             if self.problem != str(error):
                 log.warning("%s; the last good settings stay in force", error)
             self.problem = str(error)
-            return self._validate(self._good, choices)
-        self._good, self.problem = layers, None
+            return self._validate(_last_good[self._key], choices)
+        _last_good[self._key], self.problem = layers, None
         return settings
 
-    def _read(self) -> tuple[tuple[Path, bytes], ...]:
+    def _read(self) -> Layers:
         layers = []
         for path in self._paths:
             try:
@@ -82,7 +87,7 @@ class SettingsFile:
                 raise ConfigError(f"cannot read {path}: {error.strerror}") from None
         return tuple(layers)
 
-    def _validate(self, layers: tuple[tuple[Path, bytes], ...], choices: str) -> Settings:
+    def _validate(self, layers: Layers, choices: str) -> Settings:
         result = _settings(layers, self._overlay, choices)
         if isinstance(result, str):
             raise ConfigError(result)
@@ -90,7 +95,7 @@ class SettingsFile:
 
 
 @lru_cache(maxsize=64)
-def _settings(layers: tuple[tuple[Path, bytes], ...], *overlays: str) -> Settings | str:
+def _settings(layers: Layers, *overlays: str) -> Settings | str:
     """The settings, or what is wrong with them: a broken file, too, is parsed only once."""
     try:
         parts = [parse(path, data) for path, data in layers] + [json.loads(o) for o in overlays]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from oneira.config.file import merge
+from oneira.messages import check_name
 from oneira.store.database import Database
 from oneira.store.tables import conversations, spaces
 
@@ -57,6 +58,11 @@ class Rows:
     database: Database
     agent: str
     person: str | None
+
+    def __post_init__(self) -> None:
+        check_name(self.agent, "the agent's name")
+        if self.person is not None:
+            check_name(self.person, "the person's name")
 
     @cached_property
     def space(self) -> str:
