@@ -4,6 +4,7 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,14 @@ from numpy.typing import NDArray
 from oneira.audience import Audience
 from oneira.search.passages import Passage
 from oneira.search.terms import terms
+from oneira.search.wording import TRAITS, language, questions, traits
 from oneira.store.database import digest
 
 Mask = NDArray[np.bool_]
 Source = tuple[bool, str]  # whether it is a file, and its name: a session may be named like a file
+
+# Before a term, these name its postings as a speaker's name, and within a question.
+SAID_BY, ASKED = "@", "?"
 
 _ROW = np.dtype(
     [
@@ -28,6 +33,8 @@ _ROW = np.dtype(
         ("embedded", "?"),
         ("assistant", "?"),
         ("curated", "?"),
+        ("language", "u1"),
+        ("traits", "u1", len(TRAITS)),
     ],
     align=True,
 )
@@ -44,6 +51,8 @@ class Index:
         self._rows = np.zeros(0, _ROW)
         self._vectors = np.zeros((0, 0), np.float32)
         self._postings: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._families: defaultdict[str, list[str]] = defaultdict(list)  # terms, by their start
+        self._grouped = 0  # how many terms `_families` has seen
         self._last: dict[int, int] = {}  # each source's last row
         self._readable: dict[Hashable, Mask] = {}
 
@@ -59,6 +68,16 @@ class Index:
     def postings(self, term: str) -> NDArray[np.int32]:
         """The rows that hold `term`, in order, once for each time that they do."""
         return np.array(self._postings.get(term, ()), np.int32)
+
+    def relatives(self, term: str) -> list[str]:
+        """Other forms of `term` that stemming misses: "allergy" and "allergic", "düğünü"."""
+        if self._grouped < len(self._postings):
+            for new in islice(self._postings, self._grouped, None):
+                if len(new) >= 4 and new.isalpha():
+                    self._families[new[:4]].append(new)
+            self._grouped = len(self._postings)
+        family = self._families.get(term[:4], ())
+        return [kin for kin in family if kin[:5] == term[:5] or term[:4] in (kin, term)]
 
     def get(self, passage_id: str) -> Passage | None:
         row = self.row_of.get(passage_id)
@@ -98,13 +117,22 @@ class Index:
             row = self.row_of[passage.id] = len(self.passages)
             self.passages.append(passage)
             words = terms(passage.wording)
-            for word in words:
+            name_terms = terms(passage.speaker or "")
+            asked = terms(questions(passage.text))
+            for word in (
+                *words,
+                *(name_terms if passage.role else ()),  # a note's text has its speaker already
+                *(SAID_BY + term for term in name_terms),
+                *(ASKED + term for term in asked),
+            ):
                 self._postings[word].append(row)
             name = (passage.role is None, passage.source)
             source = self.sources.setdefault(name, len(self.sources))
             at = np.nan if passage.at is None else passage.at
             flags = (True, False, passage.role == "assistant", passage.is_curated)
-            fields.append((at, source, len(words), self._last.get(source, -1), -1, *flags))
+            links = (self._last.get(source, -1), -1)
+            manner = (language(words), traits(passage.text, words))
+            fields.append((at, source, len(words), *links, *flags, *manner))
             self._last[source] = row
             digests.append(self._await_vector(row))
         self._reserve(len(self.passages))

@@ -1,16 +1,24 @@
 """Text as the terms that keyword search compares."""
 
+import json
 import re
 import threading
 import unicodedata
 from functools import lru_cache
+from pathlib import Path
 
 import Stemmer
 
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|((?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+[+#]*)")
+WORDS = json.loads(Path(__file__).with_name("words.json").read_bytes())
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{UNSPACED}]+)|((?:[^\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+[+#]*)")
 _ACCENTS = re.compile("[\u0300-\u036f\u064b-\u0652]")
-_stemmer = Stemmer.Stemmer("english")
+_FORMS = dict(pair.split(":") for pair in WORDS["forms"].split())  # what no stemmer knows
+# A query and its answer must be stemmed alike, so the script decides, not the language.
+_STEMMERS = [
+    (re.compile(letters), Stemmer.Stemmer(language))
+    for letters, language in [("[а-я]", "russian"), ("[\u0621-\u064a]", "arabic"), ("", "english")]
+]
 _stemming = threading.Lock()
 
 
@@ -32,5 +40,6 @@ def terms(text: str) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def _stem(word: str) -> str:
+    stemmer = next(stemmer for letters, stemmer in _STEMMERS if letters.match(word))
     with _stemming:
-        return str(_stemmer.stemWord(word))
+        return str(stemmer.stemWord(_FORMS.get(word, word)))
