@@ -1,0 +1,119 @@
+"""Whose token a request holds, and which space it may open."""
+
+import hmac
+from dataclasses import dataclass
+from functools import lru_cache
+
+import sqlalchemy as sa
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+
+from oneira.config import Settings, expand
+from oneira.errors import ConfigError, InputError
+from oneira.memory import Memory
+from oneira.store import tokens
+from oneira.store.tables import spaces
+from oneira.store.tokens import Token
+
+MAX_OPEN_SPACES = 1024
+
+_ANY_PERSON = sa.select(spaces.c.space).where(spaces.c.person.is_not(None)).limit(1)
+
+
+class Home:
+    """The spaces behind one gateway."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.database = memory.space.rows.database
+        self.open = lru_cache(MAX_OPEN_SPACES)(self._open)
+
+    @property
+    def settings(self) -> Settings:
+        return self.memory.space.settings_file.current()
+
+    def configured_secret(self) -> str | None:
+        secret = self.settings.gateway.auth.token
+        if not isinstance(secret, str | None):
+            raise ConfigError('gateway.auth.token must be a string, or "${A_VARIABLE}"')
+        return expand(secret or "").strip() or None
+
+    def authenticate(self, headers: Headers) -> "Caller":
+        scheme, _, secret = (header(headers, "Authorization") or "").partition(" ")
+        if scheme.lower() != "bearer" or not (secret := secret.strip()):
+            raise _unauthorized("send a token, as `Authorization: Bearer <token>`")
+        configured = self.configured_secret()
+        if configured and hmac.compare_digest(secret.encode(), configured.encode(errors="replace")):
+            return Caller(self, Token("configured", "gateway"), headers)
+        token = tokens.find(self.database, secret)
+        if token is None or (token.scope == "gateway" and configured):
+            raise _unauthorized("this token is unknown, or was revoked")
+        return Caller(self, token, headers)
+
+    def holds_people(self) -> bool:
+        with self.database.read() as connection:
+            return connection.scalar(_ANY_PERSON) is not None
+
+    def _open(self, agent: str, person: str | None) -> Memory:
+        rows = self.memory.space.rows
+        if (agent, person) == (rows.agent, rows.person):
+            return self.memory
+        return self.memory.sibling(agent, person)
+
+
+@dataclass(frozen=True)
+class Caller:
+    home: Home
+    token: Token
+    headers: Headers
+
+    def names(self, agent: str | None = None, person: str | None = None) -> tuple[str, str | None]:
+        """The agent and person that the body, the headers and the token agree on."""
+        agent = _agreed("agent", agent, header(self.headers, "X-Oneira-Agent"))
+        person = _agreed(
+            "person",
+            person,
+            header(self.headers, "X-Oneira-Person"),
+            header(self.headers, "X-OpenWebUI-User-Id"),
+        )
+        token = self.token
+        if token.scope != "gateway":
+            if person not in (None, token.person):
+                raise HTTPException(403, "only the gateway token may name another person")
+            if token.agent is not None and agent not in (None, token.agent):
+                raise HTTPException(403, f"this token is for agent {token.agent!r} alone")
+            person = token.person
+        default = token.agent or self.home.memory.space.rows.agent
+        return default if agent is None else agent, person
+
+    def open(self, agent: str | None = None, person: str | None = None) -> Memory:
+        agent, person = self.names(agent, person)
+        if person is None and self.token.scope == "gateway" and self.home.holds_people():
+            raise InputError(
+                "this home holds people's spaces, so name the person, in `person` or "
+                "X-Oneira-Person; the owner's space takes a token from `oneira token create`"
+            )
+        return self.home.open(agent, person)
+
+    def require_owner(self, what: str) -> None:
+        if self.token.person is not None:
+            raise HTTPException(403, f"a person's token does not reach {what}")
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """A header's one value, as UTF-8, so that a name is the same here as in a body."""
+    try:
+        return _agreed(name, *(raw.encode("latin-1").decode() for raw in headers.getlist(name)))
+    except UnicodeDecodeError:
+        raise InputError(f"the {name} header is not UTF-8") from None
+
+
+def _agreed(what: str, *values: str | None) -> str | None:
+    named = {value for value in values if value is not None}
+    if len(named) > 1:
+        raise InputError(f"the request names more than one {what}")
+    return named.pop() if named else None
+
+
+def _unauthorized(reason: str) -> HTTPException:
+    return HTTPException(401, reason, {"WWW-Authenticate": "Bearer"})
