@@ -1,14 +1,82 @@
-"""Whether a message asks about the past."""
+"""Whether a message asks about the past. `training/gate.py` fits the weights."""
 
+import re
 from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Literal, cast
 
-from oneira.search.index import Index, Mask
+from oneira.search.classifier import Classifier, weights
+from oneira.search.index import SAID_BY, Index, Mask
 from oneira.search.passages import Match
-from oneira.search.ranker import Query
+from oneira.search.ranker import ANSWERS, RELATED, Query
+from oneira.search.terms import terms
+from oneira.search.wording import subject
+
+Purpose = Literal[
+    "past",  # about the person's own life, or leaning on an earlier conversation
+    "someone",  # a question about a person or project that the world does not know
+    "world",  # a question of general knowledge
+    "followup",  # leaves its subject to the turns before
+    "advice",  # a request whose best answer depends on who asks
+    "puzzle",  # brings its own facts, as a word problem does
+    "other",
+]
 
 THRESHOLD = 0.5
+WEIGHTS = Path(__file__).with_suffix(".npz")
+
+_MAX_WORDS = 12
+_WORLD_SHARE = 0.3  # a friend's name can sound like a famous one
+_INNER = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
+
+
+@cache
+def classifier() -> Classifier:
+    return Classifier(weights(WEIGHTS))
+
+
+def purposes(query: Query) -> dict[Purpose, float]:
+    """What the message is for, by its words alone. The chances sum to 1."""
+    vector = query.vector if query.built_in else None
+    return cast(dict[Purpose, float], classifier().chances(query.text, vector))
 
 
 def intent(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -> float:
     """From 0 to 1; at `THRESHOLD` or more, the message is worth a deep recall."""
-    return float("?" in query.text)
+    chances = purposes(query)
+    score = chances["past"]
+    if chances["someone"] + chances["world"] > 0.05:
+        named, answered = _named(index, visible, query.text), _answered(ranked)
+        score += chances["someone"] * max(named, answered)
+        score += chances["world"] * _WORLD_SHARE * named
+    if query.earlier and chances["followup"] > 0.05:
+        turns = (Query(turn, query.now) for turn in query.earlier.splitlines()[:2])
+        score += chances["followup"] * max(intent(index, visible, turn, ranked) for turn in turns)
+    return min(score, 1.0)
+
+
+def _named(index: Index, visible: Mask, text: str) -> bool:
+    """Whether `text` names someone who has spoken, or whom the person has written of."""
+    written = _names(text)
+    for word in list(subject(terms(text)))[:_MAX_WORDS]:
+        if len(word) > 1 and visible[index.postings(SAID_BY + word)].any():
+            return True
+        rows = index.postings(word)
+        # The assistant speaks of the whole world, so a name in a reply proves nothing.
+        rows = rows[visible[rows] & ~index.rows["assistant"][rows]]
+        latest = (index.passages[row].wording for row in rows[-2:])
+        if len(rows) and (word in written or all(word in _names(text) for text in latest)):
+            return True
+    return False
+
+
+@lru_cache(maxsize=4096)
+def _names(text: str) -> frozenset[str]:
+    """The terms of the words that have a capital within a sentence."""
+    return frozenset(terms(" ".join(word for word in _INNER.findall(text) if word[0].isupper())))
+
+
+def _answered(ranked: Sequence[Match]) -> float:
+    best = max((m.score for m in ranked if m.passage.role != "assistant"), default=0)
+    return min(max((best - RELATED) / (ANSWERS - RELATED), 0), 1)
