@@ -1,0 +1,107 @@
+"""A whole space as plain values, which mean the same on both databases."""
+
+import logging
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlalchemy as sa
+
+from oneira.errors import OneiraError
+from oneira.store import tables
+from oneira.store.database import Database
+from oneira.store.rows import Rows
+from oneira.store.tables import files, spaces
+from oneira.store.workspace import DIARY, Folder, Workspace
+
+log = logging.getLogger("oneira")
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Contents:
+    revision: int = 0
+    settings: str = "{}"
+    rows: dict[str, list[Record]] = field(default_factory=dict)  # by table, without their space
+    files: dict[str, bytes] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def every_space(database: Database) -> list[Rows]:
+    with database.read() as connection:
+        found = connection.execute(sa.select(spaces.c.agent, spaces.c.person))
+        return [Rows(database, agent, person) for agent, person in found]
+
+
+def tables_but(*others: sa.Table) -> list[sa.Table]:
+    """The tables that `Contents.rows` can hold, less `others`."""
+    return [t for t in tables.metadata.sorted_tables if t not in (spaces, files, *others)]
+
+
+def read(rows: Rows, workspace: Workspace, wanted: Sequence[sa.Table]) -> Contents:
+    """The rows of one instant. Files on disk follow, so that no row tells of a later file."""
+    contents = Contents()
+    with rows.database.read() as connection:
+        local = rows.database.is_local
+        connection.exec_driver_sql("BEGIN" if local else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+        for own in records(connection, rows, spaces):
+            contents.revision, contents.settings = own["revision"], own["settings"]
+        contents.rows = {table.name: records(connection, rows, table) for table in wanted}
+        contents.files = stored_files(connection, rows)
+    if isinstance(workspace, Folder):
+        contents.files, contents.unreadable = folder_files(workspace)
+    return contents
+
+
+def records(connection: sa.Connection, rows: Rows, table: sa.Table) -> list[Record]:
+    columns = [column for column in table.c if column.name != "space"]
+    names = [str(column.name) for column in columns]
+    found = connection.execute(sa.select(*columns).where(table.c.space == rows.space))
+    return [dict(zip(names, row, strict=True)) for row in found]
+
+
+def stored_files(connection: sa.Connection, rows: Rows) -> dict[str, bytes]:
+    return {file["name"]: file["data"] for file in records(connection, rows, files)}
+
+
+def folder_files(folder: Folder) -> tuple[dict[str, bytes], list[str]]:
+    """The files, and the names of those that cannot be read."""
+    found, unreadable = {}, []
+    for name in [*folder.stamps(), DIARY]:
+        try:
+            if (data := folder.read(name)) is not None:
+                found[name] = data
+        except OneiraError as error:
+            log.warning("left as it is, and not copied: %s", error)
+            unreadable.append(name)
+    return found, unreadable
+
+
+def hold(connection: sa.Connection, rows: Rows) -> int:
+    """Keep other writers out of the space until the transaction ends. Returns its revision."""
+    own = {"space": rows.space, "agent": rows.agent, "person": rows.person}
+    insert = rows.database.insert(spaces).values(
+        **own, revision=0, epoch=secrets.token_hex(8), settings="{}"
+    )
+    claim = insert.on_conflict_do_update([spaces.c.space], set_={"revision": spaces.c.revision})
+    return int(connection.execute(claim.returning(spaces.c.revision)).scalar_one())
+
+
+def replace(connection: sa.Connection, rows: Rows, contents: Contents) -> None:
+    """Put `contents` in place of the same tables' rows and, on PostgreSQL, of the files."""
+    revision = max(hold(connection, rows), contents.revision) + 1
+    rows.update(connection, revision=revision, settings=contents.settings)
+    rows.new_epoch(connection)
+    new = dict(contents.rows)
+    if not rows.database.is_local:
+        new[files.name] = [
+            {"name": name, "number": revision, "data": data}
+            for name, data in contents.files.items()
+        ]
+    for name, values in new.items():
+        table = tables.metadata.tables[name]
+        rows.delete(connection, table)
+        if values:
+            connection.execute(table.insert(), [row | {"space": rows.space} for row in values])
