@@ -3,8 +3,6 @@
 A hook imports this on every prompt, so it uses `os.path`: `pathlib` alone doubles a start.
 """
 
-# ruff: noqa: PTH
-
 import os
 import zlib
 

@@ -1,0 +1,98 @@
+"""`oneira hook HOST`: one event of a coding agent on standard input, and context on the output."""
+
+import json
+import os
+import sys
+import time
+
+from oneira.hosts.coding_agents import CODING_AGENTS
+from oneira.hosts.projects import agent_for, message_id, session_key
+from oneira.hosts.resident import Resident
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+START_SECONDS = 6
+RECALL_SECONDS = 20  # deep recall's default deadline, and a margin
+RECORD_SECONDS = 2
+TIMEOUT_SECONDS = 40  # for the host's settings: more than all of these together
+MAX_CONTEXT_CHARS = 10_000  # the hosts put a longer one in a file
+
+
+def main(arguments: list[str]) -> None:
+    """Never fails: to a host, an exit status of 2 means that the prompt is to be blocked."""
+    try:
+        host, options = _parse(arguments)
+        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        if answer := _answer(host, options, event):
+            print(json.dumps(answer))
+    except Exception as error:
+        print(f"oneira: the hook did nothing: {type(error).__name__}: {error}", file=sys.stderr)
+
+
+def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
+    hosts, options, words = [], {}, iter(arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        if name in ("--home", "--agent", "--config"):
+            options[name[2:]] = value if equals else next(words, "")
+        elif name == "--person":
+            raise ValueError("a hook serves the owner, so it takes no --person")
+        else:
+            hosts.append(word)
+    if len(hosts) != 1 or hosts[0] not in CODING_AGENTS or not all(options.values()):
+        raise ValueError(f"use `oneira hook {'|'.join(CODING_AGENTS)} [--agent NAME] [--home DIR]`")
+    return hosts[0], options
+
+
+def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dict[str, Any]":
+    host, kind = CODING_AGENTS[name], event["hook_event_name"]
+    if event.get("agent_id") or host.is_headless(event):
+        return {}
+    home = _absolute(options.get("home") or os.environ.get("ONEIRA_HOME") or "~/.oneira")
+    config = options.get("config") or os.environ.get("ONEIRA_CONFIG")
+    gateway = Resident(home, config and _absolute(config))
+    if kind == host.start_event:
+        gateway.reach(0)  # it starts while the person types
+        return {}
+    said = {
+        host.prompt_event: ("user", host.prompt(event)),
+        host.reply_event: ("assistant", host.reply(event)),
+    }
+    role, text = said.get(kind, ("", ""))
+    if not text.strip():
+        return {}
+    turn = host.turn(event)
+    place = {
+        "agent": options.get("agent") or agent_for(host.folder(event), home),
+        "session": session_key(name, event["session_id"]),
+    }
+    message = {"role": role, "text": text, "at": time.time(), "id": message_id(role, text, turn)}
+    record, recall = place | {"messages": [message]}, {}
+    try:
+        if not gateway.reach(START_SECONDS):
+            raise OSError("the gateway is still starting")
+        if role == "user":
+            recall = gateway.call("recall", place | {"text": text, "turn": turn}, RECALL_SECONDS)
+        gateway.call("record", record, RECORD_SECONDS)
+    except (OSError, ValueError) as error:
+        gateway.record_later(record)  # its id keeps it from being stored twice
+        if role == "user" and not recall:
+            return {"systemMessage": f"oneira: no recall for this prompt: {error}"}
+    return _output(kind, recall.get("context", ""), recall.get("notice", ""))
+
+
+def _output(kind: str, context: str, notice: str) -> "dict[str, Any]":
+    output: dict[str, Any] = {"systemMessage": notice} if notice else {}
+    if len(context) >= MAX_CONTEXT_CHARS:  # the best come first, and the last line closes the block
+        closing = context.rpartition("\n")[2]
+        kept = context[: MAX_CONTEXT_CHARS - len(closing) - 1].rpartition("\n")[0]
+        context = f"{kept}\n{closing}"
+    if context:
+        output["hookSpecificOutput"] = {"hookEventName": kind, "additionalContext": context}
+    return output
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
