@@ -19,6 +19,7 @@ from oneira.search.network import SOFTNESS, WEIGHTS, Network
 MEMBERS, WIDTH = 4, 28  # small networks, averaged into one
 EPOCHS, BATCH, RATE = 14, 160, 0.02
 DECAY = (0.0003, 0.003, 0, 0.003, 0)  # in the order of `Network`'s weights
+THRIFT = 0.7  # of two passages as likely to answer, the shorter leaves room for more
 CALIBRATION = 0.55  # how much the scores count beside the order
 
 
@@ -33,7 +34,7 @@ def fit(lessons: list[Lesson]) -> Network:
     whole = np.concatenate(tables)
     mean, spread = whole.mean(axis=0), whole.std(axis=0) + 0.05
     tables = [(table - mean) / spread for table in tables]
-    aims = [np.array([aim[1:] for aim in one.aims], np.float32) for one in lessons]
+    aims = [_aims(lesson) for lesson in lessons]
     members = [_member(tables, aims, seed) for seed in range(MEMBERS)]
     linear, hidden, hidden_bias, output, bias = zip(*members, strict=True)
     linear, hidden = np.mean(linear, axis=0) / spread, np.hstack(hidden) / spread[:, None]
@@ -45,6 +46,11 @@ def fit(lessons: list[Lesson]) -> Network:
         np.concatenate(output) / MEMBERS,
         np.mean(bias, axis=0) - mean @ linear,
     )
+
+
+def _aims(lesson: Lesson) -> np.ndarray:
+    lengths = np.clip([len(passage.text) for passage in lesson.passages], 80, 300)
+    return np.column_stack([[aim[1:] for aim in lesson.aims], np.log(lengths)]).astype(np.float32)
 
 
 def _member(tables: list[np.ndarray], aims: list[np.ndarray], seed: int) -> list[np.ndarray]:
@@ -75,7 +81,7 @@ def _member(tables: list[np.ndarray], aims: list[np.ndarray], seed: int) -> list
 
 def _slopes(weights, tables: list[np.ndarray], aims: list[np.ndarray]) -> list[np.ndarray]:
     linear, hidden, hidden_bias, output, bias = weights
-    table, (low, high, weight, answers) = np.concatenate(tables), np.concatenate(aims).T
+    table, (low, high, weight, answers, cost) = np.concatenate(tables), np.concatenate(aims).T
     sizes = [len(one) for one in tables]
     starts = np.cumsum([0, *sizes[:-1]])
 
@@ -84,7 +90,7 @@ def _slopes(weights, tables: list[np.ndarray], aims: list[np.ndarray]) -> list[n
 
     active = np.maximum(table @ hidden + hidden_bias, 0)
     odds = table @ linear + active @ output + bias
-    chances = np.exp(odds - each(np.maximum, odds))
+    chances = np.exp(odds + THRIFT * cost - each(np.maximum, odds))
     found = each(np.add, answers)
     order = (found > 0) * chances / each(np.add, chances) - answers / np.maximum(found, 1)
     excess = odds / SOFTNESS - np.clip(odds / SOFTNESS, _odds(low), _odds(high))

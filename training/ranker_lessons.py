@@ -94,7 +94,7 @@ class Teacher:
         passages = [index.passages[row] for row in rows]
         wanted = [aims.get(passage.id, default) for passage in passages]
         if not self.hybrid:  # no weights can find an answer that has no word of the question
-            lost = signals["cover_loose"] + signals["cover_asked"] == 0
+            lost = signals["cover_none"] & (signals["cover_asked"] == 0)
             unfair = [gone and aim is ANSWER for aim, gone in zip(wanted, lost, strict=True)]
             wanted = [UNKNOWN if no else aim for aim, no in zip(wanted, unfair, strict=True)]
         return Lesson(group, fold % FOLDS, text, passages, wanted, signals)
@@ -125,6 +125,10 @@ class Teacher:
 
     def _small(self) -> Iterator[Lesson]:
         """Each fact among a few others, in each way that people keep them; and left out."""
+        requests = [
+            next(of_message(f"crowd {n // 10}", n, "user", None, NOW.timestamp() - n * 9000, text))
+            for n, text in enumerate(self._sample(self.folder / "messages" / "xquad.jsonl", 600))
+        ]
         for number, fact in enumerate(self.facts):
             others = [f for f in self.facts if f["topic"] != fact["topic"] and "after" not in f]
             for kind, text, aim in self._queries(fact):
@@ -132,10 +136,13 @@ class Teacher:
                     chosen = [*self.random.sample(others, size - 1), fact]
                     index, aims = self._memory(chosen, fact, aim)
                     yield self._lesson(f"{kind}, small", number, index, text, aims, UNRELATED)
+                crowd = self.random.sample(requests, self.random.choice([60, 300]))
+                index, aims = self._memory([*self.random.sample(others, 3), fact], fact, aim, crowd)
+                yield self._lesson(f"{kind}, crowded", number, index, text, aims, UNKNOWN)
                 index, _ = self._memory(self.random.sample(others, self.random.choice([1, 3, 20])))
                 yield self._lesson("no answer, small", number, index, text, {}, UNRELATED)
 
-    def _memory(self, facts: list[dict], target: dict | None = None, aim: Aim = UNKNOWN):
+    def _memory(self, facts: list[dict], target=None, aim: Aim = UNKNOWN, crowd=()):
         pick = self.random.choice
         shape = pick(["apart", "apart", "together", "chatty", "notes", "curated"])
         if target and ("after" in target or "heading" in target):
@@ -162,7 +169,7 @@ class Teacher:
                 made = list(of_message(str(source), number, role, speaker, when, text))
             passages += made
             aims |= {passage.id: wanted for passage in made}
-        return indexed(passages), aims
+        return indexed([*crowd, *passages]), aims
 
     def _turns(self, fact: dict, aim: Aim) -> list[tuple[str, str, Aim]]:
         beside = UNRELATED if aim is UNRELATED else UNKNOWN

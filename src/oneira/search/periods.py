@@ -1,7 +1,7 @@
 """The stretch of time that a question names: "in March", "last spring", "3日前".
 
 Words of any language in `words.json` are first turned into a few symbols, so the grammar below is
-written once.
+written once. "A" and "one" become `001`: a count, but no day of a month.
 """
 
 import re
@@ -70,7 +70,8 @@ def _date(parts: dict[str, str], today: datetime) -> Period:
     """A day, month or season. Without a year, it is the latest that has begun."""
     month = int(parts.get("month") or parts["season"])
     day = parts.get("day") or parts.get("day_after")
-    year = int(parts["year"] or today.year - ((month, int(day or 1)) > (today.month, today.day)))
+    to_come = (month, int(day or (32 if parts.get("last") else 1))) > (today.month, today.day)
+    year = int(parts["year"] or today.year - to_come)
     if day:
         return _days(today.replace(year=year, month=month, day=int(day)), 1)
     return _months(today, year, month, 3 if "season" in parts else 1)
@@ -115,15 +116,16 @@ _GRAMMAR = [
         (rf"(?:{_YEAR} year )?(?P<month>{_DAY}) monthmark(?: (?P<day>{_DAY}) day)?", _date),
         (
             # "May" and "march" are months only beside a number, or after a word such as "in".
-            rf"(?:(?P<day>{_DAY}) (?:in )?)?"
-            r"(?:month|(?:(?<=in )|(?<=last )|(?<=[02-9] ))maybe|maybe(?=\d \d\d))(?P<month>\d+)"
+            rf"(?P<last>last )?(?:(?P<day>{_DAY}) (?:in )?)?"
+            r"(?:month|(?:(?<=in )|(?<=last )|(?<=\d )(?<!001 ))maybe|maybe(?=\d [1-9]))"
+            r"(?P<month>\d+)"
             rf"(?: (?P<day_after>{_DAY})\b)?(?: (?:in )?{_YEAR})?",
             _date,
         ),
         (rf"season(?P<season>\d+) (?:in )?{_YEAR}", _date),
         (rf"(?P<count>\d+) {_UNIT} ago", _ago),
         (rf"back (?P<count>\d+) {_UNIT}", _ago),
-        (rf"(?:past|last(?= \d)) (?:1 (?=\d))?(?:(?P<count>\d+) )?{_UNIT}", _recent),
+        (rf"(?:past|last(?= \d)) (?:001 (?=\d))?(?:(?P<count>\d+) )?{_UNIT}", _recent),
         (rf"(?P<which>last|this) {_CYCLE}", _cycle),
         (rf"{_CYCLE} last", _cycle),
         (rf"(?:in (?:_ )?(?=season)|(?=weekday|weekend)|past ){_CYCLE}", _cycle),

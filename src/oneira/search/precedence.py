@@ -33,47 +33,54 @@ def without_echoes(
     for at in np.flatnonzero(asks & ~muted & short & (signals["cover"] >= 0.5)):
         muted[at] = len(news(rows[at]) - CUES["asking"]) <= marked[at]
 
+    scores = np.where(muted, scores * _MUTED, scores)
     answers_again = np.isin(table["previous"][rows], rows[muted]) & signals["assistant"]
     suspect = answers_again | (signals["assistant"] & (table["length"][rows] <= _SHORT))
-    order = [at for at in np.argsort(-scores).tolist() if scores[at] >= 0.2 and not muted[at]]
-    sources = [rows[at] for at in order if not suspect[at]][:_SOURCES]
-    for at in sorted(filter(suspect.__getitem__, order), key=rows.__getitem__):
-        row = rows[at]
+    order = np.argsort(-scores)[: np.count_nonzero(scores >= 0.2)].tolist()
+    sources = [at for at in order if not suspect[at]][:_SOURCES]
+    answered = bool(sources) and scores[sources[0]] >= 0.7
+
+    def repeats(at: int, source: int) -> bool:
+        if table["at"][rows[source]] > table["at"][rows[at]] + DAY:
+            return False
+        said, given = news(rows[at]), news(rows[source])
         # A reply to the same question needs little in common with a source to be its echo.
-        share = 0.25 if answers_again[at] else 0.5
-        muted[at] = any(
-            len(news(row) & news(source)) >= max(1, share * len(news(row)))
-            or (answers_again[at] and len(news(row) & news(source)) > len(news(source)) / 2)
-            for source in sources
-            if not table["at"][source] > table["at"][row] + DAY
-        )
-        if answers_again[at] and not muted[at]:
-            sources.append(row)
-    return np.where(muted, scores * _MUTED, scores)
+        enough = min(len(said) / 4, len(given) / 2) if answers_again[at] else len(said) * 0.6
+        return len(said & given) >= max(1, enough)
+
+    suspects = [at for at in order if suspect[at]]
+    for at in sorted(suspects, key=rows.__getitem__):
+        if answers_again[at] and (answered or not news(rows[at])):
+            scores[at] *= _MUTED
+        elif repeated := [source for source in sources if repeats(at, source)]:
+            scores[repeated[0]] = max(scores[repeated[0]], scores[at])
+            scores[at] *= _MUTED
+        elif answers_again[at]:
+            sources.append(at)
+    return scores
 
 
 def with_current_first(
     index: Index, query: Query, rows: Numbers, signals: dict[str, Numbers], scores: Numbers
 ) -> Numbers:
     """Of statements about the same thing, lead with the last one made by the time asked about."""
-    leader = int(scores.argmax())
-    at = index.rows["at"][rows]
+    leader, at = int(scores.argmax()), index.rows["at"][rows]
+    cover = signals["cover_loose"] + signals["cover_by_event"]
+    covers = cover >= cover[leader] - 0.01
+    by_event = signals["cover_by_event"] > 0
     if "meaning" in signals:
         alike = index.vectors[rows] @ index.vectors[rows[leader]]
     else:
-        alike = 0.7 * (signals["cover"] >= signals["cover"][leader])
-    restates = (alike >= 0.6) & (scores >= max(0.8, scores[leader] - 0.08))
-    changes = (signals["change"] > 0) & (alike >= 0.3) & (scores >= 0.5)
-    rivals = (restates | changes) & ~signals["assistant"] & (signals["only_asks"] == 0)
-    if named := period(query.text, query.now):
-        end = named.end.timestamp()
-        if at[leader] > end + 31 * DAY:  # too late to be a report of that time
-            rivals = (alike >= 0.3) & (scores >= 0.5) & ~signals["assistant"]
-            rivals &= at <= end
-        else:
-            rivals &= (at > at[leader]) & (at <= end)
-    else:
-        rivals &= (at > at[leader]) & ~signals["not_yet_said"]
+        alike = 0.5 * covers * (~by_event | (signals["names"] > 0))
+    restates = covers & (alike >= 0.5) & (scores >= max(0.8, scores[leader] - 0.08))
+    changes = (signals["change"] > 0) & (alike >= 0.33) & (scores >= 0.45)
+    changes |= by_event & covers & (alike >= 0.25)
+    rivals = (restates | changes) & (at > at[leader])
+    named = period(query.text, query.now)
+    end = named.end.timestamp() if named else query.now.timestamp() + DAY
+    if named and at[leader] > end + 31 * DAY:  # too late to be a report of that time
+        rivals = covers & (alike >= 0.25) & (scores >= 0.5)
+    rivals &= (at <= end) & ~signals["assistant"] & (signals["only_asks"] == 0)
     if not rivals.any():
         return scores
     scores = scores.copy()

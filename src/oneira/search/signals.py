@@ -13,7 +13,7 @@ from oneira.search.embedder import Vectors
 from oneira.search.index import ASKED, SAID_BY, Index, Mask
 from oneira.search.periods import period
 from oneira.search.terms import terms
-from oneira.search.wording import CUES, TRAITS, language, questions, subject
+from oneira.search.wording import CUES, TRAITS, UPDATES, language, questions, subject
 
 Numbers = NDArray[Any]
 
@@ -91,13 +91,24 @@ class _Reading:
             np.concatenate([rows, *map(self._rows, set(self.index.relatives(term)) - {term})])
             for term, rows in zip(self.terms, self.postings, strict=True)
         ]
+        self.updated = [
+            np.concatenate([rows, *map(self._events, UPDATES.get(term, ()))])
+            for term, rows in zip(self.terms, self.loose, strict=True)
+        ]
         sources = self.index.rows["source"]
         self.source_cover = np.zeros(len(self.index.sources))
         for weight, rows in zip(self.weights, self.postings, strict=True):
             self.source_cover[sources[rows]] += weight
 
+    def _events(self, term: str) -> Numbers:
+        """Where "we moved" says where I live, "my sister moved" does not."""
+        rows = self._rows(term)
+        if CUES["doer"].isdisjoint(self.words):
+            return rows
+        return np.asarray(rows[self.index.rows["traits"][rows, TRAITS.index("doer")] > 0])
+
     def _similarity(self) -> Numbers:
-        similarity = np.zeros(len(self.visible), np.float32)
+        similarity: Numbers = np.zeros(len(self.visible), np.float32)
         vector, vectors = self.query.vector, self.index.vectors
         self.embedded = np.zeros(len(self.visible), bool)
         if vector is not None and vectors.shape[1] == len(vector):
@@ -112,7 +123,7 @@ class _Reading:
     def candidates(self, count: int) -> Numbers:
         table = self.index.rows
         cover = np.zeros(len(self.visible), np.float32)
-        for weight, rows in zip(self.weights, self.loose, strict=True):
+        for weight, rows in zip(self.weights, self.updated, strict=True):
             cover[rows] += weight
         own = np.where(self.embedded, self.similarity, 0.2 + 0.5 * cover) + cover
         own *= self.visible
@@ -169,6 +180,7 @@ class _Reading:
         }
         found |= {f"{name}_behind": found[name].max() - found[name] for name in found}
         found |= {f"cover_{name}": weights @ (counts[:, at] > 0) for name, at in _PLACES.items()}
+        updated = weights @ (self._counts(self.updated, rows) > 0)
         best = np.zeros(len(self.index.sources))
         np.maximum.at(best, table["source"][rows], found["cover"])
         texts = [self.index.passages[row].text.lower() for row in rows.tolist()]
@@ -177,8 +189,9 @@ class _Reading:
             phrases += [phrase in text for text in texts]
         return found | {
             "cover_asked": weights @ (asked[:, 1] > 0),
+            "cover_by_event": updated - found["cover_loose"],
             "cover_whole": found["cover_loose"] > 0.99,
-            "cover_none": found["cover_loose"] == 0,
+            "cover_none": updated == 0,
             "cover_local_behind": best[table["source"][rows]] - found["cover"],
             "phrases": np.log1p(phrases),
             "rarest": ((own > 0).T / np.sqrt(np.maximum(self.holders, 1))).max(axis=1),

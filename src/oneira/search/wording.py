@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from oneira.search.terms import UNSPACED, WORDS, terms
 
-TRAITS = ("self", "you", "time", "change", "numbers", "names", "asks", "ends_asking", "only_asks")
+_COUNTED_CUES = ("self", "doer", "you", "time", "change")
+TRAITS = (*_COUNTED_CUES, "numbers", "names", "asks", "ends_asking", "only_asks")
 
 
 def _vocabulary(words: str) -> frozenset[str]:
@@ -13,6 +14,12 @@ def _vocabulary(words: str) -> frozenset[str]:
 
 
 CUES = {name: _vocabulary(words) for name, words in WORDS["cues"].items()}
+# A state is asked about with one word, and changed with another: "live" and "moved".
+UPDATES = {
+    state: _vocabulary(events)
+    for states, events in WORDS["updates"].items()
+    for state in _vocabulary(states)
+}
 _FUNCTION_WORDS = [_vocabulary(words) for words in WORDS["function"].values()]
 _ANY_FUNCTION_WORD = frozenset[str]().union(*_FUNCTION_WORDS)
 
@@ -41,7 +48,7 @@ def traits(text: str, words: Sequence[str]) -> list[int]:
     distinct, asked = set(words), questions(text)
     unmarked = bool(words) and words[0] in CUES["asking"] and text[-1].isalnum()
     counts = [
-        *(len(distinct & CUES[cue]) for cue in TRAITS[:4]),
+        *(len(distinct & CUES[cue]) for cue in _COUNTED_CUES),
         len(_NUMBER.findall(text)) + len(distinct & CUES["number"]),
         len(_NAME.findall(text)),
         bool(asked),
