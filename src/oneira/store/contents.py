@@ -13,7 +13,7 @@ from oneira.store import tables
 from oneira.store.database import Database
 from oneira.store.rows import Rows
 from oneira.store.tables import files, spaces
-from oneira.store.workspace import DIARY, Folder, Workspace
+from oneira.store.workspace import DIARY, LEDGER, Folder, Workspace
 
 log = logging.getLogger("oneira")
 
@@ -24,6 +24,8 @@ Record = dict[str, Any]
 class Contents:
     revision: int = 0
     settings: str = "{}"
+    last_due: float | None = None
+    last_recalled: float | None = None
     rows: dict[str, list[Record]] = field(default_factory=dict)  # by table, without their space
     files: dict[str, bytes] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -48,6 +50,7 @@ def read(rows: Rows, workspace: Workspace, wanted: Sequence[sa.Table]) -> Conten
         connection.exec_driver_sql("BEGIN" if local else "BEGIN ISOLATION LEVEL REPEATABLE READ")
         for own in records(connection, rows, spaces):
             contents.revision, contents.settings = own["revision"], own["settings"]
+            contents.last_due, contents.last_recalled = own["last_due"], own["last_recalled"]
         contents.rows = {table.name: records(connection, rows, table) for table in wanted}
         contents.files = stored_files(connection, rows)
     if isinstance(workspace, Folder):
@@ -63,7 +66,9 @@ def records(connection: sa.Connection, rows: Rows, table: sa.Table) -> list[Reco
 
 
 def stored_files(connection: sa.Connection, rows: Rows) -> dict[str, bytes]:
-    return {file["name"]: file["data"] for file in records(connection, rows, files)}
+    found = records(connection, rows, files)
+    # The ledger's file only shows its table, and is written again from that.
+    return {file["name"]: file["data"] for file in found if file["name"] != LEDGER}
 
 
 def folder_files(folder: Folder) -> tuple[dict[str, bytes], list[str]]:
@@ -92,7 +97,13 @@ def hold(connection: sa.Connection, rows: Rows) -> int:
 def replace(connection: sa.Connection, rows: Rows, contents: Contents) -> None:
     """Put `contents` in place of the same tables' rows and, on PostgreSQL, of the files."""
     revision = max(hold(connection, rows), contents.revision) + 1
-    rows.update(connection, revision=revision, settings=contents.settings)
+    rows.update(
+        connection,
+        revision=revision,
+        settings=contents.settings,
+        last_due=sa.func.coalesce(spaces.c.last_due, contents.last_due),  # no cycle runs twice
+        last_recalled=contents.last_recalled,
+    )
     rows.new_epoch(connection)
     new = dict(contents.rows)
     if not rows.database.is_local:
