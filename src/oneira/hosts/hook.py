@@ -15,8 +15,7 @@ if TYPE_CHECKING:
 
 START_SECONDS = 6
 RECALL_SECONDS = 20  # deep recall's default deadline, and a margin
-RECORD_SECONDS = 2
-TIMEOUT_SECONDS = 40  # for the host's settings: more than all of these together
+TIMEOUT_SECONDS = 40  # for the host's settings: more than all the waits together
 MAX_CONTEXT_CHARS = 10_000  # the hosts put a longer one in a file
 
 
@@ -69,17 +68,15 @@ def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dic
         "session": session_key(name, event["session_id"]),
     }
     message = {"role": role, "text": text, "at": time.time(), "id": message_id(role, text, turn)}
-    record, recall = place | {"messages": [message]}, {}
+    recall = {}
     try:
         if not gateway.reach(START_SECONDS):
             raise OSError("the gateway is still starting")
         if role == "user":
             recall = gateway.call("recall", place | {"text": text, "turn": turn}, RECALL_SECONDS)
-        gateway.call("record", record, RECORD_SECONDS)
     except (OSError, ValueError) as error:
-        gateway.record_later(record)  # its id keeps it from being stored twice
-        if role == "user" and not recall:
-            return {"systemMessage": f"oneira: no recall for this prompt: {error}"}
+        recall = {"notice": f"oneira: no recall for this prompt: {error}"} if role == "user" else {}
+    gateway.record(place | {"messages": [message]})
     return _output(kind, recall.get("context", ""), recall.get("notice", ""))
 
 

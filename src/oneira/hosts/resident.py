@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 IDLE_SECONDS = 1800
-HEALTH_SECONDS = 2
+QUICK_SECONDS = 2  # for a health check or a record
 
 
 class Resident:
@@ -45,8 +45,14 @@ class Resident:
         head = f"POST /v1/{name} HTTP/1.0\r\nAuthorization: Bearer {self._token}"
         return self._request(head, json.dumps(body).encode(), seconds)
 
-    def record_later(self, body: "dict[str, Any]") -> None:
-        """Leave a record to a process of its own, which needs no gateway."""
+    def record(self, body: "dict[str, Any]") -> None:
+        """What the gateway does not take goes to a process of its own, which needs no gateway."""
+        try:
+            if self._token:
+                self.call("record", body, QUICK_SECONDS)
+                return
+        except (OSError, ValueError):
+            pass  # should it be stored after all, its id keeps it from being stored twice
         from tempfile import TemporaryFile
 
         with TemporaryFile() as letter:  # it has no name, and unlike a pipe it never fills up
@@ -59,10 +65,11 @@ class Resident:
             with open(os.path.join(self._home, "gateway.json"), "rb") as file:
                 card = json.load(file)
             host, _, port = card["url"].removeprefix("http://").rpartition(":")
-            self._address, self._token = (host.strip("[]"), int(port)), card["token"]
+            self._address = host.strip("[]"), int(port)
             # After a crash, the port on the card may be another program's.
-            health = self._request("GET /healthz HTTP/1.0", b"", HEALTH_SECONDS)
-            return bool(health["pid"] == card["pid"])
+            if self._request("GET /healthz HTTP/1.0", b"", QUICK_SECONDS)["pid"] == card["pid"]:
+                self._token = card["token"]
+            return bool(self._token)
         except TimeoutError:
             raise OSError("the gateway does not answer") from None
         except (OSError, ValueError, LookupError, TypeError):
