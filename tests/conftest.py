@@ -136,7 +136,7 @@ def _opener(home, clock, base):
     for memory in opened:
         memory.close()
     for memory in opened:
-        memory.space.rows.database.engine.dispose()
+        memory.space.rows.database.close()
 
 
 @pytest.fixture

@@ -17,6 +17,7 @@ class Chores:
     def __init__(self, name: str, delay: float = 0.0) -> None:
         self._name = name
         self._delay = delay
+        self._last_error = ""
         self._reset()
         atexit.register(self._stop)
         if hasattr(os, "register_at_fork"):
@@ -50,7 +51,9 @@ class Chores:
                 try:
                     chore()
                 except Exception as error:
-                    log.warning("%s failed: %s", self._name, error)
+                    if str(error) != self._last_error:  # or an outage is one line a space
+                        log.warning("%s failed: %s", self._name, error)
+                    self._last_error = str(error)
 
     def _stop(self) -> None:
         # Native code that is still running when the interpreter ends would crash it.

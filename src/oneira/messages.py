@@ -63,7 +63,7 @@ def check_text(text: object, what: str, limit: int = MAX_TEXT_CHARS) -> None:
 
 def check_name(name: object, what: str) -> None:
     """Names are compared exactly, so one that cannot be stored as it is has to be refused."""
-    check_text(name, what, limit=1000)
+    check_text(name, what, limit=500)
     if not name or _UNSTORABLE.search(str(name)):
         raise InputError(f"{what} must be text, and not empty: got {name!r}")
 

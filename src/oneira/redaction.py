@@ -22,10 +22,15 @@ _PEM = re.compile(
     r"(?:(?:(?!-----).){0,20000}-----END [A-Z\d ]{0,60}-----|(?:\s+[A-Za-z\d+/=]{16,})*)",
     re.DOTALL,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/]{0,200}:)[^\s/]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(r"(?P<before>://[^\s:/]{0,200}:)[^\s/]{1,500}(?=@)")
 
 
-def redact(text: str) -> str:
+def redact(text: str, but_those_in: str = "") -> str:
     """Replace each secret in `text`. Line breaks are kept, so line numbers stay true."""
-    text = _PEM.sub(lambda block: REDACTED + "\n" * block[0].count("\n"), text)
-    return _KEY.sub(REDACTED, _URL_PASSWORD.sub(rf"\1{REDACTED}", text))
+
+    def hide(secret: re.Match[str]) -> str:
+        if secret[0] in but_those_in:
+            return secret[0]
+        return secret.groupdict().get("before", "") + REDACTED + "\n" * secret[0].count("\n")
+
+    return _KEY.sub(hide, _URL_PASSWORD.sub(hide, _PEM.sub(hide, text)))

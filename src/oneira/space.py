@@ -15,13 +15,15 @@ from tzlocal import get_localzone
 from oneira.audience import Audience, Policy
 from oneira.config import Settings, SettingsFile, expand
 from oneira.config.schema import zone
-from oneira.errors import InputError
+from oneira.errors import ConfigError, InputError
 from oneira.messages import Message, check_name, clean
 from oneira.search.catalog import Catalog, open_catalog
 from oneira.search.embedder import open_embedder
 from oneira.search.index import Index, Mask
 from oneira.search.passages import Match
 from oneira.search.ranker import Query, rank
+from oneira.search.wording import is_follow_up
+from oneira.store import restoring
 from oneira.store.database import open_database
 from oneira.store.rows import Rows, State
 from oneira.store.workspace import Workspace, open_workspace
@@ -60,7 +62,7 @@ class Space:
     ) -> None:
         self.home = (Path(home).expanduser() if home else default_home()).resolve()
         self.settings_file = SettingsFile(self.home, config_file, config)
-        url = self.settings_file.current().oneira.database
+        url = self._url = self.settings_file.current().oneira.database
         self.rows = Rows(open_database(self.home, expand(url) if url else None), agent, person)
         self.clock = clock
         self.zone = zone(timezone) if isinstance(timezone, str) else timezone or get_localzone()
@@ -82,10 +84,13 @@ class Space:
         """The space as `session` may see it now; with none, as the person does."""
         if session is not None:
             check_name(session, "the session key")
+        restoring.finish(self.rows.database)
         state = self.rows.state(session)
         settings = self.settings_file.current(state.settings)
         derived = self._derived
         if derived is None or derived[0] is not settings:
+            if settings.oneira.database != self._url:  # or writes would go to the old store
+                raise ConfigError("oneira.database has changed: restart oneira")
             policy = Policy.of(settings, self.rows.agent)
             derived = self._derived = settings, policy, open_workspace(self.rows, settings)
         return View(self, state, settings, Audience(derived[1], session), derived[2], self.now())
@@ -106,21 +111,31 @@ class View:
     def catalog(self) -> Catalog:
         return open_catalog(self.space.rows, self.workspace, open_embedder(self.settings))
 
+    @property
+    def is_incognito(self) -> bool:
+        return "incognito" in self.state.switches
+
+    def timestamp(self, at: datetime | None) -> float:
+        """A missing time is now, and a naive one is local."""
+        at = at or self.now
+        return (at if at.tzinfo else at.replace(tzinfo=self.space.zone)).timestamp()
+
     def query(self, text: str, history: Sequence[Message] = (), wait: float = 8.0) -> Query:
         """Prepare `text` for ranking, waiting at most `wait` seconds for the embedding model."""
         text = bounded(text)
         earlier = "\n".join(bounded(message.text, 200) for message in history[-2:])
         embedder = self.catalog.embedder
-        vectors = embedder.embed([text], min(wait, 3)) if text and embedder.ready(wait) else None
+        texts = [text, earlier] if earlier and is_follow_up(text) else [text]
+        vectors = embedder.embed(texts, min(wait, 3)) if text and embedder.ready(wait) else None
         if vectors is None:
             return Query(text, self.now, earlier=earlier)
-        return Query(text, self.now, vectors[0], embedder.is_built_in, earlier)
+        return Query(text, self.now, vectors[0], embedder.is_built_in, earlier, *vectors[1:])
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Index, Mask]]:
         """The index, fresh and held, and the rows of it that this audience may read."""
         with self.catalog.fresh(self.state) as index:
-            yield index, index.visible(self.audience)
+            yield index, index.visible(self.audience) & (not self.is_incognito)
 
     def search(self, text: str, limit: int) -> list[Match]:
         query = self.query(text)

@@ -8,7 +8,17 @@ from importlib.util import find_spec
 from oneira.cli.apps import app
 from oneira.errors import OneiraError
 
-_MODULES = ["memory", "recall", "dreaming", "backup", "gateway", "importing", "hosts", "mcp"]
+_MODULES = [
+    "demo",
+    "memory",
+    "recall",
+    "dreaming",
+    "backup",
+    "gateway",
+    "importing",
+    "hosts",
+    "mcp",
+]
 
 
 def run() -> None:

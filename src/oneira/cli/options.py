@@ -28,11 +28,14 @@ class Where:
     person: Annotated[str | None, _option("Of whom. Default: the owner.", "NAME")] = None
     config: Annotated[Path | None, _option("Default: oneira.json in the home.", "FILE")] = None
 
-    def open(self) -> "Memory":
+    def open(self, *, schedule: bool = False) -> "Memory":
+        """Only a command that stays running keeps the `schedule`."""
         from oneira import Memory
 
         agent = "main" if self.agent is None else self.agent
-        return Memory(self.home, agent=agent, person=self.person, config_file=self.config)
+        return Memory(
+            self.home, agent=agent, person=self.person, config_file=self.config, schedule=schedule
+        )
 
 
 def command(

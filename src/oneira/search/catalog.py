@@ -128,6 +128,7 @@ class Catalog:
     def discard(self) -> None:
         """Drop the index, here and on disk. The next call builds it from the store."""
         with self._lock, disk.explained():
+            disk.sweep(self.path)
             self.path.unlink(missing_ok=True)
             self._index = None
 

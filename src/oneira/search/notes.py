@@ -105,10 +105,11 @@ def _curated(
     words: str, notes: dict[str, str], fields: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     if origin := _PROVENANCE.search(words):
-        # A machine wrote this entry, so any trigger in it is not the person's word.
         source = unquote(origin["source"])
-        dated = _moment(origin["date"] or source)
-        return words.replace(origin[0], ""), {"promoted_from": source} | dated
+        words = words.replace(origin[0], "")
+        fields = {"promoted_from": source} | _moment(origin["date"] or source)
+        if not origin["date"]:
+            return words, fields  # OpenClaw makes up its entries' triggers; oneira writes none
     phrases = (phrase.strip() for phrase in re.split("[,;，、]", notes.get("trigger", "")))
     fields = fields | _moment(notes.get("at", "")) | {"triggers": tuple(filter(None, phrases))}
     if re.fullmatch("[1-9]|10", notes.get("importance", "")):

@@ -3,18 +3,18 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from hashlib import blake2b
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
-from oneira.errors import ConfigError, StoreError
+from oneira.errors import StoreError
 from oneira.redaction import redact
 from oneira.store import disk, tables
+from oneira.store.postgres import Server
 
 FILE_NAME = "oneira.db"
 
@@ -31,7 +31,8 @@ class Database:
     def __init__(self, home: Path, url: str | None) -> None:
         self.home = home
         self.is_local = url is None
-        self.engine = _postgres(url) if url else _sqlite(home / FILE_NAME)
+        self._server = Server(url) if url else None
+        self.engine = self._server.engine if self._server else _sqlite(home / FILE_NAME)
         self._migrate()
 
     @contextmanager
@@ -56,23 +57,28 @@ class Database:
 
         return postgresql.insert(table)  # type: ignore[return-value]
 
-    def lock(self, name: str) -> AbstractContextManager[object]:
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
         """Keep threads and processes apart. The lock goes with a holder that dies."""
-        if not self.is_local:
-            return self._advisory_lock(name)
-        return FileLock(disk.folder(self.home / "locks") / f"{name}.lock", mode=0o600)
+        with _explained(), disk.explained():
+            if self._server:
+                with self._server.lock(int(digest(name), 16) >> 1):
+                    yield
+            else:
+                with FileLock(disk.folder(self.home / "locks") / f"{name}.lock", mode=0o600):
+                    yield
+
+    def close(self) -> None:
+        """Drop the idle connections. The next call makes new ones."""
+        if self._server:
+            self._server.close()
+        self.engine.dispose()
 
     def scrub(self) -> None:
         """Leave no deleted row in SQLite's log. Its free pages are zeroed as they are freed."""
         if self.is_local:
             with self.read() as connection:
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    @contextmanager
-    def _advisory_lock(self, name: str) -> Iterator[None]:
-        with self.write() as connection:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(int(digest(name), 16) >> 1)))
-            yield
 
     def _version(self) -> str | None:
         with self.read() as connection:
@@ -132,20 +138,13 @@ def _sqlite(path: Path) -> sa.Engine:
     )
 
 
-def _postgres(url: str) -> sa.Engine:
-    if not url.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        raise ConfigError(redact(f"oneira.database must be a postgresql:// URL, not {url!r}"))
-    options: dict[str, Any] = {"pool_pre_ping": True, "max_overflow": 25, "hide_parameters": True}
-    try:
-        address = sa.make_url(url).set(drivername="postgresql+psycopg")
-        return sa.create_engine(address, isolation_level="AUTOCOMMIT", **options)
-    except ImportError:
-        raise ConfigError("PostgreSQL needs oneira's 'postgres' extra") from None
-
-
 @contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
     except sa.exc.DBAPIError as error:
-        raise StoreError(redact(f"the database refused: {error.orig}")) from error
+        raise StoreError(
+            redact(f"the database refused: {error.orig}").partition("\n")[0]
+        ) from error
+    except sa.exc.TimeoutError as error:
+        raise StoreError("the database is too busy: no connection came free in 30 s") from error

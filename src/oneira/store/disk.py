@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+from zlib import crc32
 
 from oneira.errors import StoreError
 
@@ -35,7 +36,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o600
         if not mode & stat.S_IWUSR:
             raise StoreError(f"{path} is read-only")
-        handle, name = tempfile.mkstemp(".tmp", ".oneira-", folder(target.parent))
+        handle, name = tempfile.mkstemp(".tmp", _draft_prefix(target), folder(target.parent))
         draft = Path(name)
         try:
             with os.fdopen(handle, "wb") as file:
@@ -46,6 +47,23 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+        if os.name == "posix":  # or a power cut could undo the rename
+            handle = os.open(target.parent, os.O_RDONLY)
+            try:
+                os.fsync(handle)
+            finally:
+                os.close(handle)
+
+
+def sweep(path: Path) -> None:
+    """Delete the copies that killed writers of `path` left. Only while nobody is writing it."""
+    target = path.resolve()
+    for draft in target.parent.glob(f"{_draft_prefix(target)}*.tmp"):
+        draft.unlink(missing_ok=True)
+
+
+def _draft_prefix(target: Path) -> str:
+    return f".oneira-{crc32(os.fsencode(target.name))}-"
 
 
 def write(path: Path, data: bytes) -> None:

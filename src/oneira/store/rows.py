@@ -104,6 +104,12 @@ class Rows:
                 last = connection.execute(_ADVANCE, step).scalar_one()
             yield connection, range(last - count + 1, last + 1)
 
+    def register(self) -> None:
+        """Make the space known to backups and the schedule, though it may hold only files."""
+        if not self.state().epoch:
+            with self.change(0):
+                pass
+
     def update(self, connection: sa.Connection, **values: object) -> None:
         """Set columns of this space's own row, inside a `change`."""
         connection.execute(spaces.update().where(spaces.c.space == self.space).values(**values))

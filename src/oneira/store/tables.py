@@ -1,5 +1,7 @@
 """The tables. A row belongs to one space, and times are seconds since the epoch."""
 
+import time
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -122,7 +124,13 @@ recalls = Table(
     Column("detail", JSON, nullable=False),
 )
 
-tombstones = Table("tombstones", metadata, _space(), Column("hash", Text, primary_key=True))
+tombstones = Table(
+    "tombstones",
+    metadata,
+    _space(),
+    Column("hash", Text, primary_key=True),
+    Column("at", Double, nullable=False, default=time.time),
+)
 
 tokens = Table(
     "tokens",

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from oneira.config import Settings, expand
 from oneira.errors import ConfigError, InputError, TooLargeError
+from oneira.redaction import redact
 from oneira.store import disk
 from oneira.store.rows import Rows
 from oneira.store.tables import files
@@ -23,7 +24,7 @@ MAX_FILE_BYTES = 50_000_000
 
 _CURATED = ("memory.md", "user.md")
 _PART = r"[^/\\:\x00-\x1f.\ud800-\udfff][^/\\\x00-\x1f\ud800-\udfff]{0,254}"
-_NOTE = re.compile(rf"memory/(?:{_PART}/){{0,16}}{_PART}\.md", re.IGNORECASE)
+_NOTE = re.compile(rf"(?=.{{1,500}}$)memory/(?:{_PART}/){{0,16}}{_PART}\.md", re.IGNORECASE)
 _OPENCLAW_REPORTS = "memory/dreaming/"  # written by a machine, about memory
 _SETTLE_NS = 2_000_000_000  # the coarsest clock of any file system
 
@@ -75,6 +76,16 @@ class Workspace(ABC):
         `change` runs again if someone else saved the file meanwhile. A missing file is empty.
         """
 
+    def replace(self, name: str, text: str, expected: str | None) -> None:
+        """Save `text`. A secret that the person put in the file stays; a new one is redacted."""
+
+        def save(old: bytes) -> bytes:
+            if expected is not None and decode(name, old) != expected:
+                raise InputError(f"{name} has changed since it was read; nothing was saved")
+            return redact(text, but_those_in=old.decode(errors="replace")).encode(errors="replace")
+
+        self.edit(name, save)
+
     def append(self, name: str, lines: str) -> None:
         """Add to the file in its own line endings, leaving its bytes as they are."""
 
@@ -109,7 +120,7 @@ class Folder(Workspace):
         return stamps
 
     def read(self, name: str) -> bytes | None:
-        path = self._path(name)
+        path = self.path(name)
         with disk.explained(name):
             if not path.is_file():
                 return None
@@ -117,8 +128,10 @@ class Folder(Workspace):
             return path.read_bytes()
 
     def edit(self, name: str, change: Callable[[bytes], bytes | None]) -> None:
-        path = self._path(name)
+        path = self.path(name)
+        self._rows.register()
         with disk.explained(name), self._rows.database.lock(f"{self._rows.space}-files"):
+            disk.sweep(path)
             while True:
                 old = self.read(name)
                 new = change(old or b"")
@@ -139,7 +152,7 @@ class Folder(Workspace):
                     continue
                 return None
 
-    def _path(self, name: str) -> Path:
+    def path(self, name: str) -> Path:
         """The owner may link a file to anywhere; below `memory/`, a link must stay inside."""
         path = self.root / check_file_name(name)
         if "/" in name:
