@@ -90,7 +90,9 @@ def hold(connection: sa.Connection, rows: Rows) -> int:
     insert = rows.database.insert(spaces).values(
         **own, revision=0, epoch=secrets.token_hex(8), settings="{}"
     )
-    claim = insert.on_conflict_do_update([spaces.c.space], set_={"revision": spaces.c.revision})
+    claim = insert.on_conflict_do_update(
+        index_elements=[spaces.c.space], set_={"revision": spaces.c.revision}
+    )
     return int(connection.execute(claim.returning(spaces.c.revision)).scalar_one())
 
 
