@@ -79,7 +79,7 @@ class Dreams:
             named = [query] if review.index.get(query) else []
             keys = named or [match.passage.id for match in matches if match.score >= RELATED]
             found = (self._behind(review, key) for key in keys if review.index.get(key))
-            return review.explain(list(dict.fromkeys(found)))
+            return review.explain(list({passage.id: passage for passage in found}.values()))
 
     def status(self) -> Status:
         with self._reviewing() as review:

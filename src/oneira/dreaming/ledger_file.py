@@ -4,7 +4,7 @@ import json
 import logging
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import AwareDatetime, Field, ValidationError
@@ -14,7 +14,6 @@ from oneira.dreaming import ledger
 from oneira.dreaming.entries import wrong_source
 from oneira.errors import InputError
 from oneira.messages import clean
-from oneira.search.index import Index
 from oneira.search.passages import Passage
 from oneira.search.terms import terms
 from oneira.space import View
@@ -90,8 +89,15 @@ def take_in(view: View, entries: Mapping[str, Any] | Iterable[Any]) -> int:
     """Add OpenClaw's counts to the passages that they quote, and count the entries that do."""
     if not isinstance(entries, Iterable):
         raise InputError("a ledger's entries must be an object or a list")
-    matched: list[tuple[_Entry, list[Passage]]] = []
+    matched: list[tuple[_Entry, list[str]]] = []
     with view.reading() as (index, _):
+
+        @cache
+        def note(name: str) -> dict[str, str]:
+            passages = (index.passages[row] for row in index.rows_of((True, name)))
+            policy = view.audience.policy
+            return {p.id: _spaced(p.text) for p in passages if not wrong_source(p, policy)}
+
         for raw in entries.values() if isinstance(entries, Mapping) else entries:
             try:
                 entry = _Entry.model_validate(raw)
@@ -99,11 +105,11 @@ def take_in(view: View, entries: Mapping[str, Any] | Iterable[Any]) -> int:
                 fault = error.errors()[0]
                 _warn_once(f"a ledger entry is left out: {fault['loc']}: {fault['msg']}")
                 continue
-            quoted = [p for p in _quoted(index, entry) if not wrong_source(p, view.audience.policy)]
+            quoted = _quoted(entry.snippet, note(entry.path.replace("\\", "/").removeprefix("./")))
             if quoted and (entry.recall_count or entry.promoted_at):
                 matched.append((entry, quoted))
     if matched:
-        _store(view, [(entry, passage.id) for entry, quoted in matched for passage in quoted])
+        _store(view, [(entry, passage) for entry, quoted in matched for passage in quoted])
     return len(matched)
 
 
@@ -126,17 +132,15 @@ def _store(view: View, found: list[tuple[_Entry, str]]) -> None:
         ledger.mark_recalled(rows, connection, view.now.timestamp())
 
 
-def _quoted(index: Index, entry: _Entry) -> list[Passage]:
+def _quoted(snippet: str, note: dict[str, str]) -> list[str]:
     """By text, since lines move. A snippet may be several items, or the start of one."""
+    snippet = _spaced(clean(snippet))
+    inside = [passage for passage, text in note.items() if text in snippet]
+    return inside or [passage for passage, text in note.items() if snippet in text][:1]
 
-    def spaced(text: str) -> str:
-        return f" {' '.join(terms(text))} "
 
-    name = entry.path.replace("\\", "/").removeprefix("./")
-    snippet = spaced(clean(entry.snippet))
-    texts = {p: spaced(p.text) for p in (index.passages[r] for r in index.rows_of((True, name)))}
-    inside = [passage for passage, text in texts.items() if text in snippet]
-    return inside or [passage for passage, text in texts.items() if snippet in text][:1]
+def _spaced(text: str) -> str:
+    return f" {' '.join(terms(text))} "
 
 
 def _shown(passage: Passage, tally: ledger.Tally, promoted_at: float | None) -> dict[str, Any]:

@@ -15,12 +15,13 @@ from oneira.messages import check_name, check_text
 from oneira.search import notes, twins
 from oneira.search.index import Index
 from oneira.search.passages import Hit, Match, Passage
+from oneira.search.wording import sentences
 from oneira.space import Space, View
 from oneira.store import disk, tables, transcripts
 from oneira.store.rows import batches
 from oneira.store.workspace import DIARY, LEDGER, LONG_TERM, own_folder
 
-_ECHO = 0.4  # the share of a message's words with which the reply to it repeats it
+_ECHO = 0.33  # the share of a sentence's words with which the reply to it repeats it
 _MAX_LISTED = 200  # the passages whose near-duplicates are looked for
 
 
@@ -148,11 +149,12 @@ def _with_repeats(index: Index, passage: Passage) -> list[Passage]:
         marks = set(map(mark, pieces))
         return [piece for unit in units if marks & set(map(mark, unit)) for piece in unit]
     text = _text(pieces)
+    claims = [part for part in sentences(text) if twins.weight(part) > 1][:_MAX_LISTED] or [text]
     for unit in (unit for unit in units if unit[0].unit > passage.unit):
         if passage.role == "assistant" or unit[0].role == "user":
             break
         reply = _text(unit)
-        echoes = any(twins.repeats(reply, part, _ECHO) for part in (text, passage.text))
+        echoes = any(twins.repeats(reply, part, _ECHO) for part in claims)
         if echoes or twins.quotes_detail(reply, text):
             pieces += unit
     return pieces
@@ -206,12 +208,12 @@ def _marks_as_entries(view: View, index: Index, passages: Sequence[Passage]) -> 
 
 def _near_duplicates(index: Index, passages: Sequence[Passage]) -> Iterable[Passage]:
     telling = [passage for passage in passages if twins.weight(passage.wording) > 1]
-    return dict.fromkeys(
-        other
+    return {
+        other.id: other
         for passage in telling[:_MAX_LISTED]
         for other in twins.alike(index, passage)
         if twins.repeats(other.wording, passage.wording) or twins.twins(passage, other, index)
-    )
+    }.values()
 
 
 def _count_items(passages: Sequence[Passage]) -> tuple[int, int]:

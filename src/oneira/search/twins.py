@@ -13,6 +13,7 @@ import numpy as np
 from oneira.search.index import Index
 from oneira.search.passages import Passage
 from oneira.search.terms import fold, terms
+from oneira.search.wording import subject
 
 _MIN_SIMILARITY = 0.75
 _MIN_OVERLAP = 0.6
@@ -126,15 +127,16 @@ def alike(index: Index, passage: Passage) -> Sequence[Passage]:
 
 def repeats(text: str, original: str, share: float = 0.7) -> bool:
     """Whether `text`, which may say much more, holds that `share` of the words of `original`."""
-    words = _gist(original).words
+    words = subject(terms(original))
     return bool(words) and len(set(terms(text)).intersection(words)) >= share * len(words)
 
 
 def quotes_detail(text: str, original: str) -> bool:
     """Whether `text` holds one of the names or longer numbers of `original`."""
     gist = _gist(original)
+    names = (gist.names | gist.openers) & subject(terms(original)).keys()
     numbers = {number for number in _gist(text).numbers if len(number) > 2}
-    return not (gist.names.isdisjoint(terms(text)) and numbers.isdisjoint(gist.numbers))
+    return not (names.isdisjoint(terms(text)) and numbers.isdisjoint(gist.numbers))
 
 
 def weight(text: str) -> int:
