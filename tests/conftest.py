@@ -76,7 +76,7 @@ def home(tmp_path):
 class Postgres:
     """The system's own server, in a scratch folder. It will not run as root."""
 
-    def __init__(self):
+    def __init__(self, durable=False):
         found = [shutil.which("initdb"), *sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))]
         initdb = next(filter(None, reversed(found)), None)
         if not initdb:
@@ -88,7 +88,7 @@ class Postgres:
             shutil.chown(self.folder, self.user)
         self.port = free_port()
         self.run("initdb", "--auth=trust", "--username=oneira", "--encoding=UTF8", "--no-sync")
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 300"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 300 -c fsync={durable}"
         self.run("pg_ctl", "start", "-o", options, "-l", self.folder / "log")
 
     def run(self, program, *arguments):

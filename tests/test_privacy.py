@@ -226,8 +226,8 @@ def test_a_file_name_cannot_leave_the_workspace(memory, name):
 def test_a_link_cannot_carry_a_private_note_into_the_shared_ones(open_local):
     memory = open_local(advanced())
     other = open_local(person="ana")
-    memory.write("memory/own.md", "- The locker password is amber.\n")
-    other.remember("The locker password is cedar.")
+    memory.write("memory/own.md", "- The locker password is 1111.\n")
+    other.remember("The locker password is 2222.")
     (memory.workspace / "memory/shared").mkdir()
     (memory.workspace / "memory/shared/link.md").symlink_to(memory.workspace / "memory/own.md")
     (memory.workspace / "memory/theirs.md").symlink_to(other.workspace / "MEMORY.md")
@@ -251,7 +251,8 @@ SECRETS = [
     "AKIA" + "IOSFODNN7EXAMPLE",
     "AIza" + "Sy1-" * 9,
     "xoxb-" + "123456-" * 4,
-    "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n-----END OPENSSH PRIVATE KEY-----",
+    "-----BEGIN OPENSSH PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA\n"
+    "-----END OPENSSH PRIVATE KEY-----",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEAcutshort0",
     "postgres://app:hunter2p@ssw0rd@db.example/app",
 ]

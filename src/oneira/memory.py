@@ -14,7 +14,7 @@ from oneira.dreaming import scheduler
 from oneira.dreaming.candidates import Candidate
 from oneira.dreaming.dreams import Dreams
 from oneira.dreaming.history import Cycle
-from oneira.errors import InputError, NotFoundError, StoreError
+from oneira.errors import InputError, NotFoundError, OneiraError
 from oneira.forgetting import Forgotten
 from oneira.messages import Message, check_name, check_origin, check_text
 from oneira.recall.active import ActiveMemory
@@ -84,7 +84,7 @@ class Memory:
     def close(self) -> None:
         """Stop keeping the schedule, and write out the bookkeeping that still waits."""
         self.dreams.unwatch()
-        with suppress(StoreError):  # none of it was acknowledged, and it would hide a real error
+        with suppress(OneiraError):  # none of it was acknowledged, and it would hide a real error
             self.dreams.flush()
             self.space.view().catalog.close()
 

@@ -39,10 +39,11 @@ def conversation(key: str, agent: str, *, groups_share_main: bool = False) -> Co
         machine = name == "global" or key.startswith(("agent:", "cron:", "hook:"))
         named = name.strip() and ":" not in name and not machine
         return Conversation(key, "private", "explicit") if named else unknown
-    rest = _THREAD.sub("", key.removeprefix(prefix))
+    whole = key.removeprefix(prefix)
+    rest = _THREAD.sub("", whole)
     if rest == "main" and groups_share_main:
         return unknown
     for shape, kind, chat_type in _SHAPES:
-        if match := shape.fullmatch(rest):
+        if match := shape.fullmatch(rest) or shape.fullmatch(whole):
             return Conversation(key, kind, chat_type, match[1].lower() if shape.groups else None)
     return unknown

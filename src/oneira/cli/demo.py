@@ -85,7 +85,11 @@ def _play(memory: "Memory") -> list[dict[str, object]]:
             console.print(plain(f"  {session} ›", "dim"), plain(text))
             console.print(plain(f"  {recall.status}", "green"), plain(f"({cost})", "dim"))
             for hit in recall.hits:
-                console.print(plain(f"    {hit.text}", "cyan"), plain(f"({hit.source})", "dim"))
+                console.print(
+                    plain(f"    {hit.text}", "cyan"),
+                    plain(f"({hit.source})", "dim"),
+                    soft_wrap=True,
+                )
 
     title = "Dreaming promotes it to MEMORY.md"
     promoted = memory.promote(apply=True)
@@ -108,6 +112,8 @@ def _set_the_scene(memory: "Memory") -> None:
         said = [Message("assistant" if n % 2 else "user", text, at) for n, text in enumerate(texts)]
         memory.record(session, said)
         for message in memory.transcript(session):
-            console.print(plain(f"  {session} {message.role}:", "dim"), plain(message.text))
+            console.print(
+                plain(f"  {session} {message.role}:", "dim"), plain(message.text), soft_wrap=True
+            )
     memory.remember("I always want an aisle seat.", triggers=["flight"])
     memory.sync()

@@ -22,6 +22,7 @@ _FRONT_MATTER = re.compile(
     r"\A(---|\+\+\+)[ \t]*\n[\w-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M
 )
 _OTHER_BULLET = re.compile(r"^([ \t]*)[•◦▪‣●–—・][ \t]", re.M)
+_RUN_ON_ITEM = re.compile(r"\n[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]")  # indented too far for Markdown
 _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->", re.S)
 _ANNOTATION = re.compile(r"\s*(trigger|importance|at)s?\s*:(.*)", re.I | re.S)
 # Ours has a date and a promotion time; OpenClaw's has scores, and lines after the source.
@@ -75,7 +76,7 @@ def item(text: str, *, at: datetime | None = None, triggers: Sequence[str] = ())
     if not any(map(str.isalnum, words)):
         raise InputError("there is nothing to note: the text has no words")
     words = re.sub(r"^(?:[-*+] )+", "", words)
-    words = re.sub(r"^(\d+(?=[.)] )|(?=[#>`~<\[]))", r"\1\\", words)
+    words = re.sub(r"^(\d+(?=[.)](?: |$))|(?=[#>`~<\[]))", r"\1\\", words)
     if at:
         words += f" <!-- at: {at.isoformat(timespec='seconds')} -->"
     if isinstance(triggers, str) or any(re.search(r"[,\n\r]|-->|<!--|^\W*$", t) for t in triggers):
@@ -191,6 +192,10 @@ def _blocks(text: str) -> Iterator[_Block]:
             cells.append(token.content)
             row = token.map
         else:
-            yield _Block(token.content, token.map, heading(*parents[:-1]))
+            line = token.map[0]
+            for part in _RUN_ON_ITEM.split(token.content):
+                end = line + part.count("\n") + 1
+                yield _Block(part, (line, end), heading(*parents[:-1]))
+                line = end
             if parents and not parents[-1]:
                 parents[-1] = _annotated(token.content)[0]

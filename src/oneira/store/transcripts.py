@@ -56,7 +56,8 @@ def between(rows: Rows, after: int, until: int) -> Sequence[sa.Row[Any]]:
 
 
 def of_session(rows: Rows, session: str) -> Sequence[sa.Row[Any]]:
-    return rows.select(messages, messages.c.session == session)
+    """By time: a hook may hand in a prompt just after its reply."""
+    return sorted(rows.select(messages, messages.c.session == session), key=lambda row: row.at)
 
 
 def sessions(rows: Rows) -> Sequence[sa.Row[str, int, float, str]]:
