@@ -1,32 +1,141 @@
 """Entries that reach a reply with no model call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from oneira.recall import gate
+from oneira.recall.preferences import Preferences
+from oneira.recall.triggers import triggered
 from oneira.search.index import Index, Mask
-from oneira.search.passages import Match
+from oneira.search.passages import Match, Passage
+from oneira.search.periods import period
 from oneira.search.ranker import ANSWERS, Query
-from oneira.search.terms import terms
+from oneira.search.twins import repeats, twins
 
 MAX_ENTRIES = 3
 
+_CLOSE = 0.65  # from this score of the ranker's on, a standing fact is about the message's subject
+_HALF_DAY = 43_200
+
 
 class Lane(NamedTuple):
-    entries: list[Match]  # in the context whatever the status
+    entries: list[Match]  # in the context whatever the status, in this order
     strong: str | None = None  # why no deep recall is needed, if none is
 
 
+@dataclass
+class _Shelf:
+    """What the fast lane has picked out of one index, whose rows are only ever appended."""
+
+    seen: int = 0
+    with_triggers: list[int] = field(default_factory=list)
+    preferences: Preferences = field(default_factory=Preferences)
+
+    def follow(self, index: Index) -> None:
+        new = self.seen + np.flatnonzero(index.rows["curated"][self.seen :])
+        self.with_triggers += [row for row in new.tolist() if index.passages[row].triggers]
+        self.seen = len(index.passages)
+
+
+_shelves = WeakKeyDictionary[Index, _Shelf]()
+
+
 def fast_lane(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -> Lane:
-    curated = [index.passages[row] for row in np.flatnonzero(visible & index.rows["curated"])]
-    said = f" {' '.join(terms(query.text))} "
-    triggered = [
-        Match(entry, 1.0)
-        for entry in sorted(curated, key=lambda entry: -entry.importance)
-        if any(f" {' '.join(terms(phrase))} " in said for phrase in entry.triggers)
+    shelf = _shelves.setdefault(index, _Shelf())
+    shelf.follow(index)
+    with_triggers = [index.passages[row] for row in shelf.with_triggers if visible[row]]
+    called = [Match(entry, 1.0) for entry in triggered(with_triggers, query.whole or query.text)]
+    answers, ahead = _answers(index, query, ranked)
+
+    # An outdated entry follows what outdates it, even when its trigger was said.
+    outdated = {match.passage.id for match in answers} if ahead else set()
+    current = [match for match in called if match.passage.id not in outdated]
+    entries = _distinct(index, [], chain(current, ahead[:1], called, answers))
+    by_meaning = _by_meaning(index, visible, query, ranked, shelf.preferences)
+    entries += sorted(_distinct(index, entries, by_meaning), key=_age)
+
+    if called:
+        return Lane(entries, "the message holds a trigger phrase")
+    return Lane(entries, "a curated entry answers the message" if answers and not ahead else None)
+
+
+def unseen(index: Index, entries: Sequence[Match], matches: Iterable[Match]) -> list[Match]:
+    """`matches` without those that only say again what a curated one of the `entries` says."""
+    curated = [entry.passage for entry in entries if entry.passage.is_curated]
+    return [
+        match
+        for match in matches
+        if not any(e is not match.passage and _restates(index, match.passage, e) for e in curated)
     ]
-    if triggered:
-        return Lane(triggered[:MAX_ENTRIES], "the message holds a trigger phrase")
-    answers = [m for m in ranked if m.passage.is_curated and m.score >= ANSWERS]
-    return Lane(answers[:MAX_ENTRIES], "a curated entry answers the message" if answers else None)
+
+
+def _answers(
+    index: Index, query: Query, ranked: Sequence[Match]
+) -> tuple[list[Match], list[Match]]:
+    """The curated entries that plainly answer, and the other passages that must lead them."""
+    answering = [match for match in ranked if match.score >= ANSWERS]
+    curated = [match for match in answering if match.passage.is_curated]
+    if not curated:
+        return [], []
+    others = [match for match in unseen(index, curated, answering) if match not in curated]
+    if period(query.text, query.now):  # the ranker knows what held at the time asked about
+        return curated, [match for match in others if match.score > curated[0].score]
+    curated.sort(key=lambda match: -match.passage.importance)
+    newest = min(curated, key=_age)
+    newer = [match for match in others if _is_newer(match.passage, newest.passage)]
+    # What the person said outranks what the assistant did.
+    newer.sort(key=lambda match: match.passage.role == "assistant")
+    return sorted(curated, key=_age), newer
+
+
+def _by_meaning(
+    index: Index, visible: Mask, query: Query, ranked: Sequence[Match], preferences: Preferences
+) -> Iterator[Match]:
+    purposes = gate.purposes(query)
+    found: Iterable[Match] = ()
+    if query.built_in and query.vector is not None:
+        found = preferences.matches(index, visible, query.vector, purposes)
+    if purposes["advice"] + purposes["past"] >= 0.5:
+        close = (
+            match
+            for match in ranked[:MAX_ENTRIES]
+            if match.score >= _CLOSE
+            and preferences.is_standing(index, index.row_of[match.passage.id], query.built_in)
+        )
+        found = chain(found, close)
+    in_sight = f"{query.earlier}\n{query.text}"
+    return (m for m in found if m.passage.is_curated or m.passage.text not in in_sight)
+
+
+def _distinct(index: Index, taken: list[Match], matches: Iterable[Match]) -> list[Match]:
+    """The first of `matches` that say something new, as many as there is room for after `taken`."""
+    kept, remaining = list(taken), iter(matches)
+    while len(kept) < MAX_ENTRIES and (match := next(remaining, None)):
+        if not any(_restates(index, match.passage, other.passage) for other in kept):
+            kept.append(match)
+    return kept[len(taken) :]
+
+
+def _restates(index: Index, passage: Passage, entry: Passage) -> bool:
+    """Whether `passage` is `entry`, its source, its twin, or a reply that repeats it."""
+    if passage.source == entry.promoted_from and abs((passage.at or 0) - (entry.at or 0)) < 1:
+        return repeats(passage.text, entry.text) or twins(passage, entry, index)
+    if passage.role == "assistant" and repeats(passage.text, entry.text, 1.0):
+        return True
+    return twins(passage, entry, index)
+
+
+def _is_newer(passage: Passage, entry: Passage) -> bool:
+    """An undated entry is older than anything dated. A day's note may be from late that day."""
+    if passage.at is None or entry.at is None:
+        return passage.at is not None
+    return passage.at + _HALF_DAY * (passage.whole_day and not entry.whole_day) > entry.at
+
+
+def _age(match: Match) -> float:
+    return -(match.passage.at or 0)
