@@ -20,7 +20,7 @@ MEMBERS, WIDTH = 4, 28  # small networks, averaged into one
 EPOCHS, BATCH, RATE = 14, 160, 0.02
 DECAY = (0.0003, 0.003, 0, 0.003, 0)  # in the order of `Network`'s weights
 THRIFT = 0.7  # of two passages as likely to answer, the shorter leaves room for more
-CALIBRATION = 0.55  # how much the scores count beside the order
+CALIBRATION = 0.45  # how much the scores count beside the order
 
 
 def _odds(score: np.ndarray) -> np.ndarray:
@@ -29,7 +29,7 @@ def _odds(score: np.ndarray) -> np.ndarray:
 
 def fit(lessons: list[Lesson]) -> Network:
     """One loss for both jobs: answers lead their list, and each score keeps within its aim."""
-    names = [name for name in lessons[0].signals if name != "meaning_known"]
+    names = list(lessons[0].signals)
     tables = [np.array([one.signals[name] for name in names], np.float32).T for one in lessons]
     whole = np.concatenate(tables)
     mean, spread = whole.mean(axis=0), whole.std(axis=0) + 0.05

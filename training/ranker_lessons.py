@@ -15,7 +15,9 @@ from oneira.search import notes
 from oneira.search.embedder import BuiltInEmbedder
 from oneira.search.index import Index
 from oneira.search.passages import Passage, of_message
-from oneira.search.signals import DAY, Query, describe
+from oneira.search.query import Query
+from oneira.search.shortlist import DAY, Shortlist
+from oneira.search.signals import describe
 from oneira.search.terms import terms
 
 FOLDS = 5
@@ -90,8 +92,9 @@ class Teacher:
 
     def _lesson(self, group, fold, index, text, aims, default, now=NOW, visible=None) -> Lesson:
         query = Query(text, now, vector(text) if self.hybrid else None, built_in=True)
-        rows, signals = describe(index, query, index.rows["alive"] if visible is None else visible)
-        passages = [index.passages[row] for row in rows]
+        shortlist = Shortlist(index, query, index.rows["alive"] if visible is None else visible)
+        signals = describe(shortlist)
+        passages = [index.passages[row] for row in shortlist.rows]
         wanted = [aims.get(passage.id, default) for passage in passages]
         if not self.hybrid:  # no weights can find an answer that has no word of the question
             lost = signals["cover_none"] & (signals["cover_asked"] == 0)

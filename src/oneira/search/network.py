@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from oneira.search.signals import Numbers
+from oneira.search.shortlist import Numbers
 
 Fit = Literal["hybrid", "keywords"]
 

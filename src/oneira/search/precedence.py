@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from oneira.search.index import Index
-from oneira.search.periods import period
-from oneira.search.signals import DAY, Numbers, Query
+from oneira.search.shortlist import DAY, Numbers, Shortlist
+from oneira.search.signals import Signals
 from oneira.search.terms import terms
 from oneira.search.wording import CUES, subject
 
@@ -13,11 +12,10 @@ _SHORT = 40  # terms; a longer reply says something of its own, unless it answer
 _SOURCES = 8  # how many of the best passages an echo is compared with
 
 
-def without_echoes(
-    index: Index, query: Query, rows: Numbers, signals: dict[str, Numbers], scores: Numbers
-) -> Numbers:
+def without_echoes(shortlist: Shortlist, signals: Signals, scores: Numbers) -> Numbers:
     """Mute earlier askings of the query, and replies that only repeat what memory told them."""
-    table, wanted = index.rows, set(terms(query.text))
+    index, query, rows = shortlist.index, shortlist.query, shortlist.rows
+    table, wanted = index.rows, set(query.words)
     known: dict[int, set[str]] = {}
 
     def news(row: int) -> set[str]:
@@ -25,10 +23,9 @@ def without_echoes(
             known[row] = subject(terms(index.passages[row].wording)).keys() - wanted
         return known[row]
 
-    meaning = signals.get("meaning", np.zeros(len(rows)))
     asks = (signals["only_asks"] > 0) & ~signals["assistant"]
     marked = signals["asks"] > 0
-    muted = asks & marked & (meaning >= 0.8)
+    muted = asks & marked & (shortlist.similarity[rows] >= 0.8)
     short = table["length"][rows] <= len(wanted) + 8
     for at in np.flatnonzero(asks & ~muted & short & (signals["cover"] >= 0.5)):
         muted[at] = len(news(rows[at]) - CUES["asking"]) <= marked[at]
@@ -60,23 +57,22 @@ def without_echoes(
     return scores
 
 
-def with_current_first(
-    index: Index, query: Query, rows: Numbers, signals: dict[str, Numbers], scores: Numbers
-) -> Numbers:
+def with_current_first(shortlist: Shortlist, signals: Signals, scores: Numbers) -> Numbers:
     """Of statements about the same thing, lead with the last one made by the time asked about."""
-    leader, at = int(scores.argmax()), index.rows["at"][rows]
+    index, query, rows = shortlist.index, shortlist.query, shortlist.rows
+    leader, at = int(scores.argmax()), np.nan_to_num(index.rows["at"][rows])  # undated is oldest
     cover = signals["cover_loose"] + signals["cover_by_event"]
     covers = cover >= cover[leader] - 0.01
     by_event = signals["cover_by_event"] > 0
-    if "meaning" in signals:
-        alike = index.vectors[rows] @ index.vectors[rows[leader]]
-    else:
-        alike = 0.5 * covers * (~by_event | (signals["names"] > 0))
+    alike = 0.5 * covers * (~by_event | (signals["names"] > 0))
+    if query.built_in and shortlist.embedded[rows[leader]]:
+        by_meaning = index.vectors.take(rows, axis=0) @ index.vectors[rows[leader]]
+        alike = np.where(shortlist.embedded[rows], by_meaning, alike)
     restates = covers & (alike >= 0.5) & (scores >= max(0.8, scores[leader] - 0.08))
     changes = (signals["change"] > 0) & (alike >= 0.33) & (scores >= 0.45)
     changes |= by_event & covers & (alike >= 0.25)
     rivals = (restates | changes) & (at > at[leader])
-    named = period(query.text, query.now)
+    named = query.period
     end = named.end.timestamp() if named else query.now.timestamp() + DAY
     if named and at[leader] > end + 31 * DAY:  # too late to be a report of that time
         rivals = covers & (alike >= 0.25) & (scores >= 0.5)

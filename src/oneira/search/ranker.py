@@ -8,8 +8,9 @@ from oneira.search.index import Index, Mask
 from oneira.search.network import networks
 from oneira.search.passages import Match
 from oneira.search.precedence import with_current_first, without_echoes
-from oneira.search.signals import CANDIDATES, Numbers, Query, describe
-from oneira.search.terms import terms
+from oneira.search.query import Query
+from oneira.search.shortlist import CANDIDATES, Numbers, Shortlist
+from oneira.search.signals import Signals, describe
 from oneira.search.wording import is_follow_up
 
 __all__ = ["ANSWERS", "FAINT", "RELATED", "Query", "rank"]
@@ -39,23 +40,24 @@ def _with_subject(query: Query) -> Query:
 
 
 def _scores(index: Index, query: Query, visible: Mask, limit: int) -> dict[int, float]:
-    if not (visible.any() and terms(query.text)):
+    if not (visible.any() and query.words):
         return {}
-    rows, signals = describe(index, query, visible, max(CANDIDATES, limit))
-    scores = without_echoes(index, query, rows, signals, _fitted(query, signals))
-    scores = with_current_first(index, query, rows, signals, scores)
+    shortlist = Shortlist(index, query, visible, max(CANDIDATES, limit))
+    signals = describe(shortlist)
+    scores = without_echoes(shortlist, signals, _fitted(shortlist, signals))
+    scores = with_current_first(shortlist, signals, scores)
     kept = scores >= FAINT
-    return dict(zip(rows[kept].tolist(), scores[kept].tolist(), strict=True))
+    return dict(zip(shortlist.rows[kept].tolist(), scores[kept].tolist(), strict=True))
 
 
-def _fitted(query: Query, signals: dict[str, Numbers]) -> Numbers:
-    fits = networks()
-    if "meaning" not in signals:
+def _fitted(shortlist: Shortlist, signals: Signals) -> Numbers:
+    fits, embedded = networks(), shortlist.embedded[shortlist.rows]
+    if not embedded.any():
         return fits["keywords"].scores(signals)
     scores = fits["hybrid"].scores(signals)
-    if query.built_in and signals["meaning_known"].all():
+    if shortlist.query.built_in and embedded.all():
         return scores
     by_keyword = fits["keywords"].scores(signals)
-    if not query.built_in:  # its similarities are only roughly on the scale that was fitted
+    if not shortlist.query.built_in:  # its similarities are only roughly on the fitted scale
         scores = np.maximum(scores, by_keyword)
-    return np.where(signals["meaning_known"], scores, by_keyword)
+    return np.where(embedded, scores, by_keyword)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from oneira.search.terms import UNSPACED, WORDS, terms
 
 _COUNTED_CUES = ("self", "doer", "you", "time", "change")
-TRAITS = (*_COUNTED_CUES, "numbers", "names", "asks", "ends_asking", "only_asks")
+_SUBSTANCE = ("numbers", "names", "content", "long_words", "past")
+TRAITS = (*_COUNTED_CUES, *_SUBSTANCE, "asks", "ends_asking", "only_asks")
 
 
 def _vocabulary(words: str) -> frozenset[str]:
@@ -51,11 +52,14 @@ def traits(text: str, words: Sequence[str]) -> list[int]:
         *(len(distinct & CUES[cue]) for cue in _COUNTED_CUES),
         len(_NUMBER.findall(text)) + len(distinct & CUES["number"]),
         len(_NAME.findall(text)),
+        len(distinct - _ANY_FUNCTION_WORD),
+        sum(len(word) > 7 for word in distinct),
+        text.count("ed "),
         bool(asked),
         bool(asked) and text.endswith(asked[-20:]),
         len(asked) > 0.75 * len(text) or unmarked,
     ]
-    return [min(count, 9) for count in counts]
+    return [min(count, 40) for count in counts]
 
 
 def language(words: Sequence[str]) -> int:
