@@ -18,3 +18,5 @@ class Recall:
     elapsed_ms: float = 0.0
     path: str | None = None  # the targeting path that allowed it
     intent: float | None = None  # the gate's score
+    model: str | None = None  # the one that deep recall chose
+    notice: str = ""  # for the person to see, after `/verbose on` or `/trace on`
