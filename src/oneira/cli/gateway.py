@@ -39,7 +39,7 @@ def gateway(
         from oneira.gateway.server import serve
     except ModuleNotFoundError as error:
         raise InputError(f"the gateway needs oneira's 'gateway' extra: {error}") from None
-    with where.open() as memory:
+    with where.open(schedule=True) as memory:
         serve(memory, port=port, host=host, allow_hosts=allow_host or (), idle_exit=idle_exit)
 
 
@@ -47,21 +47,22 @@ def gateway(
 def create(
     where: Where,
     label: Annotated[str | None, typer.Option(help="What it is for.")] = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Make a token that opens one space: that of --person, or else the owner's."""
     from oneira.store import tokens
 
     with where.open() as memory:
         secret, token = tokens.create(memory.space.rows, label)
-    if json:
-        return print_json({"token": secret, **asdict(token)})
+    if as_json:
+        print_json({"token": secret, **asdict(token)})
+        return
     print(secret)
     typer.echo(f"Token {token.id} opens {_reach(token)}. It is not shown again.", err=True)
 
 
 @command(token_app, "list")
-def list_tokens(where: Where, json: Json = False) -> None:
+def list_tokens(where: Where, as_json: Json = False) -> None:
     """List the tokens, or those of --person or --agent. Secrets are not kept."""
     from oneira.store import tokens
 
@@ -71,8 +72,9 @@ def list_tokens(where: Where, json: Json = False) -> None:
             for token in tokens.listed(memory.space.rows.database)
             if where.person in (None, token.person) and where.agent in (None, token.agent)
         ]
-    if json:
-        return print_json(found)
+    if as_json:
+        print_json(found)
+        return
     for token in found:
         label = f"  {token.label!r}" if token.label else ""
         print(f"{token.id}  {token.at:%Y-%m-%d}  {_reach(token)}{label}")
@@ -84,15 +86,16 @@ def list_tokens(where: Where, json: Json = False) -> None:
 def revoke(
     where: Where,
     id: Annotated[str, typer.Argument(help="The token's id, or the token itself.")],
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """End a token at once, on every gateway."""
     from oneira.store import tokens
 
     with where.open() as memory:
         token = tokens.revoke(memory.space.rows.database, id)
-    if json:
-        return print_json(token)
+    if as_json:
+        print_json(token)
+        return
     print(f"Revoked {token.id}, which opened {_reach(token)}.")
 
 

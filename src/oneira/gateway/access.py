@@ -1,21 +1,25 @@
 """Whose token a request holds, and which space it may open."""
 
 import hmac
+import re
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakSet
 
 import sqlalchemy as sa
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 
 from oneira.config import Settings, expand
-from oneira.errors import ConfigError, InputError
+from oneira.errors import ConfigError, InputError, StoreError
+from oneira.gateway.metrics import Metrics
 from oneira.memory import Memory
 from oneira.store import tokens
 from oneira.store.tables import spaces
 from oneira.store.tokens import Token
 
 MAX_OPEN_SPACES = 1024
+PLACEHOLDER = re.compile(r"\{\{\w+\}\}")  # in a header that a chat client was meant to fill
 
 _ANY_PERSON = sa.select(spaces.c.space).where(spaces.c.person.is_not(None)).limit(1)
 
@@ -26,7 +30,10 @@ class Home:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self.database = memory.space.rows.database
+        self.metrics = Metrics()
         self.open = lru_cache(MAX_OPEN_SPACES)(self._open)
+        self._others: WeakSet[Memory] = WeakSet()
+        self._vouched: dict[str, Token] = {}
 
     @property
     def settings(self) -> Settings:
@@ -45,7 +52,7 @@ class Home:
         configured = self.configured_secret()
         if configured and hmac.compare_digest(secret.encode(), configured.encode(errors="replace")):
             return Caller(self, Token("configured", "gateway"), headers)
-        token = tokens.find(self.database, secret)
+        token = self._find(secret)
         if token is None or (token.scope == "gateway" and configured):
             raise _unauthorized("this token is unknown, or was revoked")
         return Caller(self, token, headers)
@@ -54,11 +61,31 @@ class Home:
         with self.database.read() as connection:
             return connection.scalar(_ANY_PERSON) is not None
 
+    def close(self) -> None:
+        """Close the spaces that were opened here. The first is its opener's to close."""
+        for memory in list(self._others):
+            memory.close()
+
+    def _find(self, secret: str) -> Token | None:
+        """While the database is down, chats go on for the tokens that it last vouched for."""
+        try:
+            token = tokens.find(self.database, secret)
+        except StoreError:
+            if known := self._vouched.get(secret):
+                return known
+            raise
+        if token is None:
+            self._vouched.pop(secret, None)
+        elif len(self._vouched) < MAX_OPEN_SPACES:
+            self._vouched[secret] = token
+        return token
+
     def _open(self, agent: str, person: str | None) -> Memory:
         rows = self.memory.space.rows
         if (agent, person) == (rows.agent, rows.person):
             return self.memory
-        return self.memory.sibling(agent, person)
+        self._others.add(other := self.memory.sibling(agent, person))
+        return other
 
 
 @dataclass(frozen=True)
@@ -76,6 +103,10 @@ class Caller:
             header(self.headers, "X-Oneira-Person"),
             header(self.headers, "X-OpenWebUI-User-Id"),
         )
+        if person and PLACEHOLDER.fullmatch(person):
+            raise InputError(
+                f"the client did not fill in {person}, so everyone would share a space"
+            )
         token = self.token
         if token.scope != "gateway":
             if person not in (None, token.person):
@@ -94,6 +125,20 @@ class Caller:
                 "X-Oneira-Person; the owner's space takes a token from `oneira token create`"
             )
         return self.home.open(agent, person)
+
+    def spaces(self) -> list[tuple[str, str | None]]:
+        """The first spaces, by name, that the token opens."""
+        own = self.names()
+        if self.token.scope == "space":
+            return [own]
+        of_people = self.token.scope == "gateway" and self.home.holds_people()
+        query = sa.select(spaces.c.agent, spaces.c.person).order_by("person", "agent")
+        query = query.where(
+            spaces.c.person.is_not(None) if of_people else spaces.c.person.is_(None)
+        )
+        with self.home.database.read() as connection:
+            found = [(row.agent, row.person) for row in connection.execute(query.limit(1000))]
+        return found if of_people else list(dict.fromkeys([own, *found]))
 
     def require_owner(self, what: str) -> None:
         if self.token.person is not None:

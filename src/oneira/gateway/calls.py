@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -11,6 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from oneira.gateway.access import Caller
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 
 
 class Call(BaseModel):
@@ -28,7 +29,7 @@ def caller_of(request: Request) -> Caller:
 
 def call(router: APIRouter, path: str, **route: Any) -> Callable[[Function], Function]:
     """The function runs in a thread. Of its parameters, `memory` is the space that the request
-    names, `caller` and `request` are what they say, and the rest are the body's fields.
+    names, `caller` is who asks, and the rest are the body's fields.
     """
 
     def register(function: Function) -> Function:
@@ -36,7 +37,7 @@ def call(router: APIRouter, path: str, **route: Any) -> Callable[[Function], Fun
         fields: dict[str, Any] = {
             name: (field.annotation, ... if field.default is field.empty else field.default)
             for name, field in signature.parameters.items()
-            if name not in ("memory", "caller", "request")
+            if name not in ("memory", "caller", *Call.model_fields)
         }
         title = f"{function.__name__.title().replace('_', '')}Call"
         model = create_model(title, __base__=Call, **fields)
@@ -44,7 +45,7 @@ def call(router: APIRouter, path: str, **route: Any) -> Callable[[Function], Fun
         def run(request: Request, body: Call) -> object:
             caller = caller_of(request)
             caller.names(body.agent, body.person)
-            given = {"caller": caller, "request": request, **dict(body)}
+            given = {"caller": caller, **dict(body)}
             if "memory" in signature.parameters:
                 given["memory"] = caller.open(body.agent, body.person)
             return function(**{name: given[name] for name in signature.parameters})

@@ -14,7 +14,6 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from oneira.errors import TooLargeError
 from oneira.gateway.access import Home
-from oneira.gateway.metrics import Metrics
 from oneira.gateway.refusals import refusal
 
 MAX_BODY_BYTES = 32_000_000
@@ -39,12 +38,9 @@ _HEADERS = [
 class Guard:
     """`hosts` are the names that it answers to, beside addresses; `None` is any name."""
 
-    def __init__(
-        self, app: ASGIApp, home: Home, metrics: Metrics, hosts: Collection[str] | None
-    ) -> None:
+    def __init__(self, app: ASGIApp, home: Home, hosts: Collection[str] | None) -> None:
         self._app = app
         self._home = home
-        self._metrics = metrics
         self._hosts = hosts
         self._in_flight = 0
         self._last_busy = time.monotonic()
@@ -79,7 +75,7 @@ class Guard:
             if "caller" in scope:  # a health check keeps nothing alive
                 self._last_busy = time.monotonic()
             route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requested(route, status or 499, time.monotonic() - began)
+            self._home.metrics.requested(route, status or 499, time.monotonic() - began)
 
     async def _admit(self, scope: Scope, receive: Receive) -> Receive:
         headers = Headers(scope=scope)
@@ -103,7 +99,7 @@ class Guard:
     def _check_site(self, headers: Headers) -> None:
         host = headers.get("host", "localhost").lower()
         name = re.sub(r":\d*$", "", host).strip("[]")
-        if self._hosts is not None and name not in self._hosts and not is_address(name):
+        if self._hosts is not None and name not in self._hosts and not _is_address(name):
             raise HTTPException(403, f"to be reached as {name!r}, use `--allow-host {name}`")
         # Desktop apps and extensions send an origin of their own scheme: they are no web page.
         origin = headers.get("origin", "").lower()
@@ -113,7 +109,7 @@ class Guard:
             raise HTTPException(403, "requests from other web sites are refused")
 
 
-def is_address(name: str) -> bool:
+def _is_address(name: str) -> bool:
     with suppress(ValueError):
         return bool(ip_address(name))
     return False

@@ -6,7 +6,7 @@ import socket
 import threading
 import webbrowser
 from collections.abc import Collection
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from ipaddress import ip_address
 from types import FrameType
 
@@ -40,7 +40,7 @@ def serve(
     seconds without a request, or at once when there already is one.
     """
     home = Home(memory)
-    with ExitStack() as held:
+    with closing(home), ExitStack() as held:
         if idle_exit is not None:
             path = disk.folder(memory.space.home / "locks") / "resident.lock"
             try:

@@ -1,0 +1,51 @@
+// Backups: make one, and go back to one.
+
+import { call } from "./api.js";
+import { ask, button, empty, h, heading, icon, refresh, toast } from "./dom.js";
+import { moment, relative, size } from "./words.js";
+
+const REASONS = { manual: "By hand", daily: "Daily", "before-restore": "Before a restore" };
+
+export async function backups({ person }) {
+  const snapshots = await call("backups/list");
+  const held = person ? "your files and conversations" : "every space's files, the database and the settings";
+  return h(
+    ".page",
+    heading("Backups", `Snapshots of ${held}.`, button(".primary", create, icon("plus"), "Back up now")),
+    snapshots.length
+      ? h("ul.card", snapshots.map((snapshot) => row(snapshot, held)))
+      : empty("backups", "No backups yet", "Make the first one now. A restore saves the present state first, so it can be undone."),
+  );
+}
+
+const row = (snapshot, held) =>
+  h(
+    "li.row",
+    h(".halo", icon(snapshot.reason === "before-restore" ? "undo" : "backups")),
+    h(
+      "",
+      h("p", h("b", moment(snapshot.at))),
+      h(
+        "p.facts",
+        h("span", REASONS[snapshot.reason] ?? snapshot.reason),
+        h("span", relative(snapshot.at)),
+        snapshot.bytes && h("span", size(snapshot.bytes)),
+        h("span", snapshot.id),
+      ),
+    ),
+    button("", () => restore(snapshot, held), "Restore"),
+  );
+
+async function create() {
+  await call("backups/create");
+  toast("Backed up.");
+  refresh();
+}
+
+async function restore({ id, at }, held) {
+  const warning = h("p", `This returns ${held} to ${moment(at)}. The present state is saved first, and what you had it forget stays forgotten.`);
+  if (!(await ask("Restore this backup?", warning, "Restore"))) return;
+  await call("backups/restore", { id });
+  toast("Restored. To undo it, restore the backup at the top.");
+  refresh();
+}
