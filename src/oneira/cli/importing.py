@@ -11,6 +11,8 @@ from oneira.cli.options import Json, Where, command, print_json
 if TYPE_CHECKING:
     from oneira.importers import Report
 
+_INDEXED_AT_ONCE = 20_000_000  # characters; unlike the import, the index grows with the history
+
 
 @command(app, "import")
 def import_history(
@@ -37,9 +39,12 @@ def import_history(
                 progress=lambda done, total: bar.update(task, completed=done, total=total),
             )
         (print_json if as_json else _print)(report)
-        for agent in report.agents if index else ():
-            with memory.sibling(agent, where.person) as grown:
-                index_with_progress(grown)
+        if report.characters > _INDEXED_AT_ONCE:
+            errors.print("That is a long history: run `oneira memory index` to index it.")
+        elif index:
+            for agent in report.agents:
+                with memory.sibling(agent, where.person) as grown:
+                    index_with_progress(grown)
     if report.refused:
         raise typer.Exit(1)
 
@@ -58,6 +63,8 @@ def _print(report: "Report") -> None:
     lines = [f"Imported {messages} in {_count(report.conversations, 'conversation')}."]
     if report.known:
         lines.append(f"Skipped {_count(report.known, 'message')} stored before, or forgotten.")
+    if report.notes:
+        lines.append(f"Copied {_count(report.notes, 'note file')}.")
     if report.ledger_entries:
         lines.append(f"Took in the recall counts of {_count(report.ledger_entries, 'passage')}.")
     if report.agents.keys() - {"main"}:

@@ -33,6 +33,7 @@ class Copy:
 
     def take(self, settings: dict[str, Any]) -> None:
         """Draft the copy of OpenClaw's `settings`."""
+        self.checked(settings)  # they share our keys, so this names whatever has the wrong shape
         wanted = theirs.recall(settings) | theirs.dreaming(settings) | self._models(settings)
         wanted = {keys: value for keys, value in wanted.items() if value is not None}
         self._put_back([keys for keys in self._copied if keys not in wanted])

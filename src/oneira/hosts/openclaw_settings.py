@@ -36,7 +36,7 @@ def included(value: Any, path: Path, depth: int = 0) -> Any:
         return [included(item, path, depth) for item in value]
     if not isinstance(value, dict):
         return value
-    own = {key: included(inner, path, depth) for key, inner in value.items()}
+    own = {key: included(inner, path, depth) for key, inner in value.items() if inner is not None}
     names = own.pop("$include", [])
     files = [path.parent / name for name in ([names] if isinstance(names, str) else names)]
     parts = [included(parse(file, file.read_bytes()), file, depth + 1) for file in files]
@@ -122,7 +122,7 @@ def _joined(base: Any, overlay: Any) -> Any:
     if isinstance(base, list) and isinstance(overlay, list):
         return base + overlay
     if not (isinstance(base, dict) and isinstance(overlay, dict)):
-        return _first([overlay, base])
+        return overlay
     return base | {key: _joined(base.get(key), value) for key, value in overlay.items()}
 
 

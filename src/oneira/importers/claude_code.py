@@ -15,6 +15,7 @@ from oneira.messages import Message, check_name
 
 _ADDED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>(?:(?!<\1>).)*?</\1>", re.S)
 _NOTICES = ("<command-", "<local-command-", "<bash-", "[Request interrupted by user")
+_DELIVERED = ("<task-notification", "<teammate-message", "<cross-session-message")
 _HIDDEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
 
@@ -45,7 +46,7 @@ class Reader:
         if value["type"] not in ("user", "assistant"):
             return
         line = shaped(_Line, value)
-        if line.is_sidechain or line.entrypoint == "sdk-cli":
+        if line.is_sidechain or (line.entrypoint or "").startswith("sdk-"):
             report.leave_out(shapes.MACHINE)
             return
         if any(map(value.get, _HIDDEN)) or line.model == "<synthetic>":
@@ -55,7 +56,7 @@ class Reader:
             return
         if line.type == "user":
             self._prompt = line.prompt
-            self._by_machine = line.origin != "human" or text.startswith("<task-notification>")
+            self._by_machine = line.origin != "human" or text.startswith(_DELIVERED)
         if self._by_machine:
             report.leave_out(shapes.MACHINE)
         elif line.type == "user" and text.startswith(_NOTICES):

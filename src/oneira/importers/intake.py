@@ -9,6 +9,7 @@ from oneira.errors import InputError, NotFoundError
 from oneira.importers import openclaw, shapes
 from oneira.importers.files import Progress, json_files
 from oneira.importers.formats import Formats
+from oneira.importers.notes import copy_notes
 from oneira.importers.report import Report
 from oneira.importers.shapes import Said, Sayings
 from oneira.memory import Memory
@@ -41,8 +42,10 @@ def import_path(
         state = openclaw.State(path, agent, report)
         intake.take(state.sayings(progress))
         for name, entries in state.ledgers().items():
-            if entries:
-                report.ledger_entries += intake.memory_of(name).dreams.take_in(entries)
+            copy_notes(state.workspace(name), intake.memory_of(name), report)
+            matched = intake.memory_of(name).dreams.take_in(entries) if entries else 0
+            report.ledger_entries += matched
+            report.leave_out("ledger entries that quote no note here", len(entries) - matched)
     else:
         formats = Formats(memory.space.home, agent, report)
         intake.take(formats.sayings(path, json_files(path, report, progress)))
@@ -90,6 +93,7 @@ class _Intake:
             self._grown.add(digest(agent, session))
             report.conversations = len(self._grown)
             report.messages += stored
+            report.characters += sum(len(message.text) for message in new) * stored // len(new)
             report.agents[agent] = report.agents.get(agent, 0) + stored
         return None
 

@@ -14,7 +14,7 @@ from oneira.config import Settings, SettingsFile
 from oneira.errors import InputError
 from oneira.importers import shapes
 from oneira.importers.files import Progress, reported
-from oneira.importers.openclaw_events import Reader
+from oneira.importers.openclaw_events import Reader, with_run_ids
 from oneira.importers.records import MAX_CHARS, Record, parse, records
 from oneira.importers.report import Report
 from oneira.importers.shapes import Sayings, each
@@ -59,12 +59,20 @@ class State:
                 kind = policy.conversation(key).kind
                 if kind == "unknown" or not key.startswith("agent:"):
                     self._report.leave_out("transcripts whose key is no person's conversation")
+                elif ":incognito-" in key.lower():
+                    self._report.leave_out("incognito conversations")
                 elif is_group and kind != "shared":
                     self._report.leave_out("groups' transcripts under a private key")
                 else:
                     reader = readers.setdefault(key, Reader(key, folder.name))
                     with reported(f"{folder}, {key}", self._report), _explained():
-                        yield from each(events, reader.read, self._report)
+                        yield from each(with_run_ids(events), reader.read, self._report)
+
+    def workspace(self, agent: str) -> Path:
+        """Where the folder would hold the agent's notes."""
+        folders = sorted(self._folder.glob("workspace*"))
+        owned = (folder for folder in folders if self._owner(folder) == agent)
+        return next(owned, self._folder / f"workspace-{agent}")
 
     def ledgers(self) -> dict[str, list[dict[str, Any]]]:
         """Each agent's entries, in the shape of `short-term-recall.json`."""
@@ -88,7 +96,7 @@ class State:
         agents = self._settings.agents
         named = {name: agent.workspace for name, agent in agents.entries.items() if agent.workspace}
         for name, folder in {"main": agents.defaults.workspace, **named}.items():
-            if folder and Path(folder).expanduser() == workspace:
+            if folder and Path(folder).expanduser() == workspace.absolute():
                 return name
         return (
             "main" if workspace.name == "workspace" else workspace.name.removeprefix("workspace-")

@@ -16,7 +16,7 @@ def _role(name: object) -> str:
 
 
 class _Line(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True)
 
     session: str = Field(validation_alias=AliasChoices("session", "session_id", "conversation_id"))
     role: Annotated[Role, BeforeValidator(_role)]
@@ -37,5 +37,7 @@ def read(value: object, report: Report) -> Sayings:
     if line.origin not in (None, "user"):
         report.leave_out(shapes.MACHINE)
         return
-    text = text_of(line.text, report)
+    if not (text := text_of(line.text, report)):
+        report.leave_out("messages with no text")
+        return
     yield Said(line.session, Message(line.role, text, line.at, line.speaker, line.id or None))

@@ -8,8 +8,10 @@ MAX_PROBLEMS = 50
 @dataclass
 class Report:
     messages: int = 0  # newly stored
+    characters: int = 0  # about as many as those hold
     conversations: int = 0  # that gained a message
     known: int = 0  # messages that were stored already, or have been forgotten
+    notes: int = 0  # files copied
     ledger_entries: int = 0
     agents: dict[str, int] = field(default_factory=dict)  # new messages of each
     left_out: dict[str, int] = field(default_factory=dict)  # on purpose, by reason
