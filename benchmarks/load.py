@@ -163,7 +163,7 @@ def main():
     options = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        postgres = Postgres()
+        postgres = Postgres(durable=True)
         stack.callback(postgres.stop)
         url = postgres.new_database()
         gateways = [Gateway(folder / name, url) for name in ("first", "second")]
