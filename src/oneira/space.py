@@ -29,6 +29,7 @@ from oneira.store.rows import Rows, State
 from oneira.store.workspace import Workspace, open_workspace
 
 QUERY_CHARS = 500  # of a longer message, the start and the end are used
+WHOLE_CHARS = 100_000  # enough to see any injected block whole
 
 
 def default_home() -> Path:
@@ -37,9 +38,16 @@ def default_home() -> Path:
 
 def bounded(text: str, size: int = QUERY_CHARS) -> str:
     """The part of a message to search by: people ask before or after what they paste."""
-    if len(text) > 100_000:  # enough to see any injected block whole
-        text = f"{text[:50_000]}\n{text[-50_000:]}"
-    text = clean(text)
+    return _ends(_whole(text), size)
+
+
+def _whole(text: str) -> str:
+    if len(text) > WHOLE_CHARS:
+        text = f"{text[: WHOLE_CHARS // 2]}\n{text[-WHOLE_CHARS // 2 :]}"
+    return clean(text)
+
+
+def _ends(text: str, size: int) -> str:
     if len(text) <= size:
         return text
     first, last = text[: size // 3], text[-size * 2 // 3 :]
@@ -122,14 +130,16 @@ class View:
 
     def query(self, text: str, history: Sequence[Message] = (), wait: float = 8.0) -> Query:
         """Prepare `text` for ranking, waiting at most `wait` seconds for the embedding model."""
-        text = bounded(text)
+        whole = _whole(text)
+        text = _ends(whole, QUERY_CHARS)
         earlier = "\n".join(bounded(message.text, 200) for message in history[-2:])
         embedder = self.catalog.embedder
         texts = [text, earlier] if earlier and is_follow_up(text) else [text]
         vectors = embedder.embed(texts, min(wait, 3)) if text and embedder.ready(wait) else None
         if vectors is None:
-            return Query(text, self.now, earlier=earlier)
-        return Query(text, self.now, vectors[0], embedder.is_built_in, earlier, *vectors[1:])
+            return Query(text, self.now, earlier=earlier, whole=whole)
+        before = vectors[1] if len(vectors) > 1 else None
+        return Query(text, self.now, vectors[0], embedder.is_built_in, earlier, before, whole)
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Index, Mask]]:
