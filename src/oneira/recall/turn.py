@@ -118,8 +118,8 @@ class Turn:
         self.deadline.allow(self.space.settings_file.current().recall.timeout_ms)
         view = self.view = self.space.view(self.session)
         self.deadline.allow(view.settings.recall.timeout_ms)
-        if refusal := _refusal(view, self.origin):
-            return Recall("skipped", refusal)
+        if why := refusal(view, self.origin):
+            return Recall("skipped", why)
         key = self._cache_key()
         if recall := self._cached(view, key):
             return recall
@@ -226,7 +226,8 @@ class Turn:
         return replace(recall, reason=reason, hits=list(recall.hits), model_calls=0)
 
 
-def _refusal(view: View, origin: str) -> str | None:
+def refusal(view: View, origin: str = "user") -> str | None:
+    """Why a message gets no recall; `None` when it does."""
     if origin != "user":
         return f"only a person's message gets recall, and this one's origin is {origin}"
     if "incognito" in view.state.switches:
