@@ -30,6 +30,7 @@ SHARED_NOTES = {"memory/shared/team.md"}
 NOTES = PRIVATE_NOTES | SHARED_NOTES
 TYPES = ["direct", "group", "channel", "explicit"]
 ISOLATED = {"session": {"dmScope": "per-peer"}}
+FORGETFUL = {"memory": {"search": {"rememberAcrossConversations": False}}}
 QUESTION = "What is the locker password?"
 
 
@@ -84,6 +85,9 @@ RULES = [
     (ISOLATED, "friday", False, {"friday", *PRIVATE_NOTES}),
     ({"bindings": [ISOLATED]}, MAIN, False, {MAIN, *PRIVATE_NOTES}),
     (remembering(False), "friday", False, {"friday", *PRIVATE_NOTES}),
+    (FORGETFUL, "friday", False, {"friday", *PRIVATE_NOTES}),
+    ({"agents": {"defaults": FORGETFUL}}, "friday", False, {"friday", *PRIVATE_NOTES}),
+    (remembering(True) | FORGETFUL, "friday", True, {"friday", MAIN, ANA, BEN, *NOTES}),
     (remembering(True) | ISOLATED, "friday", True, {"friday", MAIN, ANA, BEN, *NOTES}),
     (remembering(True), ANA, True, {"friday", MAIN, ANA, BEN, *NOTES}),
     (remembering(True) | advanced(), GROUP, True, {GROUP, *SHARED_NOTES}),

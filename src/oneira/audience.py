@@ -27,7 +27,7 @@ class Policy:
 
     @classmethod
     def of(cls, settings: Settings, agent: str) -> "Policy":
-        explicit = settings.agent(agent).memory.search.remember_across_conversations
+        explicit = settings.remembers(agent)
         scopes = [settings.session, *(binding.session for binding in settings.bindings)]
         isolated = any(scope.dm_scope != "main" for scope in scopes)
         config = settings.recall

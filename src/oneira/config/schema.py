@@ -227,6 +227,7 @@ class Oneira(Ours):
 
 class Settings(Block):
     agents: Agents = Field(default_factory=Agents)
+    memory: AgentMemory = Field(default_factory=AgentMemory)  # for every agent
     models: Models = Field(default_factory=Models)
     session: Session = Field(default_factory=Session)
     bindings: tuple[Binding, ...] = ()
@@ -255,6 +256,12 @@ class Settings(Block):
 
     def agent(self, name: str) -> Agent:
         return self.agents.entries.get(name) or Agent()
+
+    def remembers(self, agent: str) -> bool | None:
+        """The nearest explicit `rememberAcrossConversations`."""
+        blocks = self.agent(agent).memory, self.agents.defaults.memory, self.memory
+        values = (block.search.remember_across_conversations for block in blocks)
+        return next((value for value in values if value is not None), None)
 
     def primary_model(self, agent: str) -> str | None:
         return self.agent(agent).model.primary or self.agents.defaults.model.primary
