@@ -9,7 +9,7 @@ from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
 
-from oneira import backups, forgetting
+from oneira import backups, commands, forgetting
 from oneira.dreaming import scheduler
 from oneira.dreaming.candidates import Candidate
 from oneira.dreaming.dreams import Dreams
@@ -130,8 +130,6 @@ class Memory:
     def command(self, text: str, session: str) -> str | None:
         """The reply to a chat command, or `None` when `text` is not one."""
         _check_turn(text, session, "user")
-        from oneira import commands
-
         return commands.reply(self.space, self.dreams, text, session)
 
     def search(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from oneira.dreaming.dreams import Dreams
 from oneira.dreaming.dreams import Status as DreamingStatus
 from oneira.errors import StoreError
-from oneira.recall.active import ActiveMemory
+from oneira.recall.active import ActiveMemory, Health
 from oneira.search.embedder import Embedder
 from oneira.space import Space, View
 from oneira.store.database import FILE_NAME, Database
@@ -52,7 +52,7 @@ def status(space: Space, active: ActiveMemory, dreams: Dreams, deep: bool) -> St
             _database(database),
             _index(waiting if hybrid else 0),
             _embedding(embedder, hybrid),
-            _model(health.model, health.problem, health.answered_ms),
+            _model(health),
             _schedule(dreaming, view),
         ]
     return Status(
@@ -107,13 +107,16 @@ def _embedding(embedder: Embedder, works: bool) -> Check:
     return Check("embedding model", False, f"{_why(embedder)}. {cure}")
 
 
-def _model(model: str | None, problem: str | None, answered_ms: float | None) -> Check:
-    if model is None:
-        return Check("chat model", True, "none; set agents.defaults.model.primary for summaries")
-    if answered_ms is None:
-        return Check("chat model", False, f"{problem}. Check models.providers for {model}")
-    earlier = f"; its last failure was: {problem}" if problem else ""
-    return Check("chat model", True, f"{model} answered in {answered_ms:,.0f} ms{earlier}")
+def _model(health: Health) -> Check:
+    if health.problem:
+        detail = f"{health.problem}. Check the model's name and models.providers"
+    elif health.model:
+        detail = f"{health.model} answered in {health.answered_ms:,.0f} ms"
+    else:
+        detail = "none; set agents.defaults.model.primary for summaries"
+    if health.last_error:
+        detail += f". A recall failed on {health.last_error_at:%Y-%m-%d %H:%M}: {health.last_error}"
+    return Check("chat model", not health.problem, detail)
 
 
 def _schedule(dreaming: DreamingStatus, view: View) -> Check:

@@ -3,33 +3,22 @@
 import logging
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 
 from oneira.cli.apps import app
+from oneira.cli.options import space_last
 from oneira.errors import OneiraError
 
-_MODULES = [
-    "demo",
-    "memory",
-    "recall",
-    "dreaming",
-    "backup",
-    "gateway",
-    "importing",
-    "hosts",
-    "mcp",
-]
+_ROOMS = ["demo", "recall", "memory", "dreaming", "importing", "gateway", "hosts", "mcp", "backup"]
+for _room in _ROOMS:  # in the order of `--help`
+    import_module(f"oneira.cli.{_room}")
 
 
 def run() -> None:
-    for module in _MODULES:
-        if find_spec(f"oneira.cli.{module}"):
-            import_module(f"oneira.cli.{module}")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("oneira: %(message)s"))
     logging.getLogger("oneira").addHandler(handler)
     logging.getLogger("oneira").setLevel(logging.INFO)
     try:
-        app(prog_name="oneira")
+        app(space_last(sys.argv[1:]), prog_name="oneira")
     except (OneiraError, OSError) as error:
         sys.exit(f"oneira: {error}")

@@ -59,6 +59,16 @@ def command(
     return register
 
 
+def space_last(arguments: list[str]) -> list[str]:
+    """`--home DIR memory status` as `memory status --home DIR`: people type both."""
+    options = [f"--{field.name}" for field in fields(Where)]
+    start = 0
+    while arguments[start:] and arguments[start].partition("=")[0] in options:
+        start += 1 if "=" in arguments[start] else 2
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [*arguments[start:end], *arguments[:start], *arguments[end:]]
+
+
 def print_json(value: object) -> None:
     def plain(value: Any) -> object:
         if is_dataclass(value) and not isinstance(value, type):
