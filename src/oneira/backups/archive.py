@@ -10,7 +10,7 @@ home/oneira.json          the settings, in a snapshot of the whole home
 import json
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
@@ -19,7 +19,7 @@ from pydantic import BaseModel
 
 from oneira.errors import InputError, OneiraError, TooLargeError
 from oneira.store import disk, tables
-from oneira.store.contents import Contents, tables_but
+from oneira.store.contents import Contents, columns, tables_but
 from oneira.store.rows import Rows, space_key
 from oneira.store.workspace import MAX_FILE_BYTES, check_file_name
 
@@ -39,7 +39,7 @@ class _Part(BaseModel):
 class _Manifest(BaseModel):
     format: int = int(tables.VERSION)
     spaces: list[_Part] = []
-    home: dict[str, str] = {}
+    home: dict[str, str] | None = None  # none in a snapshot of one space
 
 
 class Writer:
@@ -61,8 +61,8 @@ class Writer:
         )
         self.manifest.spaces.append(part)
 
-    def add_home_file(self, name: str, data: bytes) -> None:
-        self.manifest.home[name] = self._add(f"home/{name}", data)
+    def add_home(self, files: dict[str, bytes]) -> None:
+        self.manifest.home = {name: self._add(f"home/{name}", data) for name, data in files.items()}
 
     def _add(self, entry: str, data: bytes) -> str:
         self._archive.writestr(entry, data)
@@ -83,8 +83,8 @@ class Reader:
 
     def __init__(self, path: Path) -> None:
         self._id = path.stem
-        with disk.explained(), self._checking():
-            self._archive = ZipFile(path)
+        with disk.explained(), self._checking(), ExitStack() as on_failure:
+            self._archive = on_failure.enter_context(ZipFile(path))
             manifest = json.loads(self._read("manifest.json", None, MAX_ROWS_BYTES))
             if manifest["format"] > int(tables.VERSION):
                 raise InputError(
@@ -92,7 +92,12 @@ class Reader:
                     "nothing was changed"
                 )
             self._manifest = _Manifest.model_validate(manifest)
+            on_failure.pop_all()
         self._parts = {space_key(part.agent, part.person): part for part in self._manifest.spaces}
+
+    @property
+    def is_of_home(self) -> bool:
+        return self._manifest.home is not None
 
     def close(self) -> None:
         self._archive.close()
@@ -107,14 +112,18 @@ class Reader:
     def contents(self, rows: Rows) -> Contents:
         """Empty for a space that the snapshot does not have."""
         contents = Contents()
-        if part := self._parts.get(rows.space):
-            with self._checking():
+        with self._checking():
+            if part := self._parts.get(rows.space):
                 stored = self._read(f"{rows.space}/rows.json", part.rows, MAX_ROWS_BYTES)
                 contents = Contents(**json.loads(stored), files={})
                 for name, checksum in part.files.items():
                     entry = f"{rows.space}/files/{check_file_name(name)}"
                     contents.files[name] = self._read(entry, checksum)
-        contents.rows = {table.name: contents.rows.get(table.name, []) for table in TABLES}
+            contents.rows = {table.name: contents.rows.get(table.name, []) for table in TABLES}
+            for table in TABLES:
+                keys = set(columns(table))
+                if any(set(record) != keys for record in contents.rows[table.name]):
+                    raise ValueError(f"its {table.name} do not have that table's columns")
         return contents
 
     def marks(self, rows: Rows) -> set[str]:
@@ -126,7 +135,7 @@ class Reader:
 
     def home_files(self) -> dict[str, bytes]:
         with self._checking():
-            listed = self._manifest.home.items()
+            listed = (self._manifest.home or {}).items()
             return {name: self._read(f"home/{name}", checksum) for name, checksum in listed}
 
     def _read(self, entry: str, checksum: str | None, limit: int = 2 * MAX_FILE_BYTES) -> bytes:

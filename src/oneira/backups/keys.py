@@ -43,13 +43,13 @@ def revealed(saved: bytes | None, live: bytes | None) -> bytes | None:
     return _bytes(text[1:-1])
 
 
-def restored_settings(path: Path, saved: bytes | None, live: bytes | None) -> bytes | None:
+def restored_settings(path: Path, saved: bytes, live: bytes) -> bytes:
     """`saved`, but with the live secrets, and with the data still where it is now."""
-    if saved == (live and hidden_settings(live)):
+    if saved == hidden_settings(live):
         return live
-    old, now = parse(path, saved or b""), parse(path, live or b"")
-    shown = dict(_leaves(parse(path, hidden_settings(live or b""))))
-    text = _text(saved or b"")
+    old, now = parse(path, saved), parse(path, live)
+    shown = dict(_leaves(parse(path, hidden_settings(live))))
+    text = _text(saved)
     kept = {keys: v for keys, v in _leaves(now) if _is_place(keys) or v != shown.get(keys)}
     for keys, value in _leaves(old):
         if keys not in kept and (_is_place(keys) or REDACTED in str(value)):
@@ -61,10 +61,10 @@ def restored_settings(path: Path, saved: bytes | None, live: bytes | None) -> by
         provider = now["models"]["providers"][name]
         if parse(path, _bytes(text))["models"]["providers"][name] != provider:
             text = with_key(text, (*_PROVIDERS, name), provider)
-    for line in _text(live or b"").splitlines():  # what is still missing stood in a comment
+    for line in _text(live).splitlines():  # what is still missing stood in a comment
         if any(secret not in text for secret in _secrets(line)):
             text = f"{text.rstrip()}\n// {line.strip().removeprefix('//').strip()}\n"
-    return _bytes(text) if text else saved
+    return _bytes(text)
 
 
 def _secrets(line: str) -> set[str]:

@@ -1,11 +1,11 @@
 """Moving a home from SQLite to PostgreSQL."""
 
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from oneira.backups.saving import all_spaces
+from oneira.backups import keys
+from oneira.backups.saving import all_spaces, settings_bytes
 from oneira.backups.snapshots import Backups
 from oneira.config import Settings, expand
 from oneira.config.edit import with_key
@@ -47,28 +47,34 @@ def move(space: Space, url: str) -> Moved:
     with target.read() as new:
         _check_unused(target, new)
     moved = Moved(Backups(space).create().id)
-    with ExitStack() as after_commit, source.write() as old:
+    with restoring.transaction(source) as (old, changes):
         for event in ("INSERT", "UPDATE"):
             old.exec_driver_sql(_FENCE.format(event))
-        before = path.read_bytes() if path.exists() else None
+        before = settings_bytes(space)
         parse(path, before or b"")
         after = with_key((before or b"").decode(), ("oneira", "database"), url).encode()
         with target.lock("move"), target.write() as new:
             _check_unused(target, new)
-            _copy(space, settings, target, new, moved)
+            _copy(space, settings, old, target, new, moved)
             for token in old.execute(tokens.select()).mappings():
                 new.execute(target.insert(tokens).on_conflict_do_nothing(), dict(token))
             new.execute(tombstones.insert(), {"space": _MARKS, "hash": _mark(target, new)})
-        change = restoring.Change(path, before, after, "settings")
-        after_commit.enter_context(restoring.staged(source, old, [change]))
+        changes.append(restoring.Change(path, before, after, "settings"))
     return moved
 
 
 def _copy(
-    space: Space, settings: Settings, target: Database, new: sa.Connection, moved: Moved
+    space: Space,
+    settings: Settings,
+    old: sa.Connection,
+    target: Database,
+    new: sa.Connection,
+    moved: Moved,
 ) -> None:
+    wanted = contents.tables_but(tokens)
     for rows in all_spaces(space, settings):
-        found = contents.read(rows, open_workspace(rows, settings), contents.tables_but(tokens))
+        found = contents.read(old, rows, open_workspace(rows, settings), wanted)
+        found.files = {name: keys.hidden(data) for name, data in found.files.items()}
         contents.replace(new, Rows(target, rows.agent, rows.person), found)
         moved.spaces += 1
         moved.messages += len(found.rows[messages.name])

@@ -1,18 +1,16 @@
 """Putting a snapshot back: all of it or none, and nothing that was forgotten since."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
-
-import sqlalchemy as sa
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from oneira import forgetting
-from oneira.backups import keys
+from oneira.backups import archive, keys, saving
 from oneira.backups.archive import Reader
 from oneira.backups.forgotten import sift
 from oneira.backups.saving import PROJECTS, SETTINGS
 from oneira.config import Settings
-from oneira.errors import InputError
+from oneira.errors import ConfigError, InputError
 from oneira.space import Space
 from oneira.store import contents, restoring
 from oneira.store.contents import Contents
@@ -29,62 +27,58 @@ def restore(
     space: Space,
     settings: Settings,
     spaces: Sequence[Rows],
-    home: bool,
-    save_present: Callable[[], object],
+    whole_home: bool,
+    undo: Path,
 ) -> None:
-    database, sifted = space.rows.database, []
+    """Put `spaces` back as `reader` has them, after a snapshot of their present state at `undo`."""
     for rows in spaces:
         reader.contents(rows)  # every checksum, before any writer has to wait
-    with ExitStack() as after_commit, database.write() as connection:
-        changes = list(_home_changes(reader, space)) if home else []
+    sifted = []
+    transaction = restoring.transaction(space.rows.database)
+    with transaction as (connection, changes), archive.writing(undo) as writer:
+        if whole_home:
+            changes += _home_changes(reader, space)
+            saving.add_home(writer, space)
         for rows in spaces:
+            # With writers held off, nothing that was acknowledged is missing from both snapshots.
             contents.hold(connection, rows)
-        # With writers held off, nothing that was acknowledged is missing from both snapshots.
-        restoring.finish(database)
-        save_present()
-        for rows in spaces:
+            workspace = open_workspace(rows, settings)
+            live = contents.read(connection, rows, workspace, archive.TABLES)
+            saving.add_space(writer, rows, live)
             saved = reader.contents(rows)
-            if sift(saved, contents.records(connection, rows, tombstones)):
+            if sift(saved, live.rows[tombstones.name]):
                 sifted.append(rows)
-            changes += _restore_space(connection, rows, saved, settings)
-        if changes := [change for change in changes if change.new != change.old]:
-            after_commit.enter_context(restoring.staged(database, connection, changes))
+            _keep_incognito(saved, live)
+            contents.replace(connection, rows, saved)
+            if isinstance(workspace, Folder):
+                changes += _file_changes(workspace, rows, saved, live)
     for rows in sifted:  # the text is gone already; this takes its counts
         forgetting.sweep(space.sibling(rows.agent, rows.person))
 
 
-def _restore_space(
-    connection: sa.Connection, rows: Rows, saved: Contents, settings: Settings
-) -> list[Change]:
-    """Replace the rows. Returns what is left to do on disk."""
+def _keep_incognito(saved: Contents, live: Contents) -> None:
+    """Or a private conversation would be recorded unawares."""
     switches = saved.rows[conversations.name]
-    for switch in contents.records(connection, rows, conversations):
+    for switch in live.rows[conversations.name]:
         if switch["switch"] == "incognito" and switch not in switches:
-            switches.append(switch)  # or a private conversation would be recorded unawares
-    contents.replace(connection, rows, saved)
-    workspace = open_workspace(rows, settings)
-    if not isinstance(workspace, Folder):
-        return []
-    live, unreadable = contents.folder_files(workspace)
-    return [
-        Change(
-            workspace.path(name),
-            live.get(name),
-            keys.revealed(saved.files.get(name), live.get(name)),
-            f"{rows.space}-files",
-        )
-        for name in sorted((live.keys() | saved.files.keys()) - {*unreadable, *saved.unreadable})
-    ]
+            switches.append(switch)
+
+
+def _file_changes(folder: Folder, rows: Rows, saved: Contents, live: Contents) -> Iterator[Change]:
+    for name in sorted({*live.files, *saved.files} - {*live.unreadable, *saved.unreadable}):
+        old = live.files.get(name)
+        if (new := keys.revealed(saved.files.get(name), old)) != old:
+            yield Change(folder.path(name), old, new, f"{rows.space}-files")
 
 
 def _home_changes(reader: Reader, space: Space) -> Iterator[Change]:
+    if problem := space.settings_file.problem:  # no snapshot could keep them as they are
+        raise ConfigError(f"mend the settings before a restore: {problem}")
     files = reader.home_files()
-    path = space.settings_file.path
-    live = path.read_bytes() if path.exists() else None
-    restored = keys.restored_settings(path, files.pop(SETTINGS, None), live)
-    if live is not None and restored is None:
-        restored = b"{}\n"  # a file that `--config` names has to exist
-    yield Change(path, live, restored, "settings")
+    if (saved := files.pop(SETTINGS, None)) is not None:
+        path, live = space.settings_file.path, saving.settings_bytes(space)
+        if (new := keys.restored_settings(path, saved, live or b"")) != (live or b""):
+            yield Change(path, live, new or b"{}\n", "settings")
     for name, data in files.items():
         if not _CLAIM.fullmatch(name):
             raise InputError(f"the snapshot holds {name!r}, which is no file of a home")

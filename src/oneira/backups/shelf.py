@@ -41,14 +41,17 @@ def newest_first(*folders: Path) -> list[Path]:
 
 
 @contextmanager
-def tending(folder: Path, keep: int) -> Iterator[None]:
-    """Be the only one to add to `folder`. After a success, `keep` of each reason remain."""
-    with disk.explained(), FileLock(disk.folder(folder) / ".lock", mode=0o600):
-        for draft in folder.glob(".oneira-*.tmp"):  # of a process that was killed
-            draft.unlink()
-        before = newest_first(folder)
+def alone(root: Path, *folders: Path) -> Iterator[None]:
+    """Be the only one in the home to make or restore a snapshot."""
+    with disk.explained(), FileLock(disk.folder(root) / ".lock", mode=0o600):
+        for folder in folders:
+            for draft in folder.glob(".oneira-*.tmp"):  # of a process that was killed
+                draft.unlink()
         yield
-        # What was just added stays, even if the clock has been set back.
-        for added in set(newest_first(folder)) - set(before):
-            for old in [path for path in before if label(path)[1] == label(added)[1]][keep - 1 :]:
-                old.unlink(missing_ok=True)
+
+
+def thin(added: Path, keep: int) -> None:
+    """Leave `keep` of the kind that was just `added`. It stays, even if the clock was set back."""
+    kind = [path for path in newest_first(added.parent) if label(path)[1] == label(added)[1]]
+    for old in [path for path in kind if path != added][keep - 1 :]:
+        old.unlink(missing_ok=True)

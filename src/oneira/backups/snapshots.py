@@ -1,11 +1,10 @@
 """The snapshots that a space may see, make and restore."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Literal
@@ -15,8 +14,9 @@ from oneira.backups.archive import Reader
 from oneira.backups.restoring import restore
 from oneira.backups.saving import all_spaces, save
 from oneira.dreaming import tracking
-from oneira.errors import NotFoundError, OneiraError
+from oneira.errors import InputError, NotFoundError, OneiraError
 from oneira.space import Space
+from oneira.store import disk
 from oneira.store.rows import Rows
 
 log = logging.getLogger("oneira")
@@ -41,7 +41,9 @@ class Backups:
         self._own = self._home if self._is_owner else own
 
     def create(self) -> Snapshot:
-        return self._describe(_create(self._space, self._own, "manual"))
+        tracking.flush(self._space)
+        with shelf.alone(self._home, self._own):
+            return self._describe(_create(self._space, self._own, "manual"))
 
     def list(self) -> list[Snapshot]:
         """Newest first."""
@@ -55,23 +57,33 @@ class Backups:
     def restore(self, id: str) -> Snapshot:
         """Go back to a snapshot. Returns the one made of the present, with which to undo that."""
         space, path = self._space, self._find(id)
-        folder = path.parent if self._is_owner else self._own
-        home = folder == self._home
-        settings = space.view().settings
         tracking.flush(space)
-        with shelf.tending(folder, settings.oneira.backups.keep), closing(Reader(path)) as reader:
-            if home:
-                spaces = all_spaces(space, settings, reader.spaces())
+        with shelf.alone(self._home, self._own), closing(Reader(path)) as reader:
+            settings = space.view().settings
+            if whole_home := self._is_owner and reader.is_of_home:
+                folder, spaces = self._home, all_spaces(space, settings, reader.spaces())
             else:
-                named = (Rows(space.rows.database, *names) for names in reader.spaces())
-                spaces = [rows for rows in named if rows.space == folder.name]
-            if not spaces:
-                raise _unknown(id)
-            present = shelf.new_path(folder, space.now(), "before-restore")
-            save_present = partial(save, present, space, settings, spaces, home)
-            restore(reader, space, settings, spaces, home, save_present)
+                named = [Rows(space.rows.database, *names) for names in reader.spaces()]
+                spaces = [rows for rows in named if self._is_owner or rows == space.rows]
+                if not spaces:
+                    raise _unknown(id)
+                folder = self._home / spaces[0].space
+            undo = shelf.new_path(folder, space.now(), "before-restore")
+            restore(reader, space, settings, spaces, whole_home, undo)
+            shelf.thin(undo, settings.oneira.backups.keep)
+            snapshot = self._describe(undo)
         space.view().catalog.embed_soon()
-        return self._describe(present)
+        return snapshot
+
+    def delete(self, id: str) -> None:
+        """For good, as when it still holds what was forgotten."""
+        path = self._find(id)
+        if not (self._is_owner or path.parent == self._own):
+            if not _has_space(path, self._space.rows):
+                raise _unknown(id)
+            raise InputError(f"snapshot {id} is of the whole home: only the owner can delete it")
+        with disk.explained():
+            path.unlink(missing_ok=True)
 
     def _find(self, id: str) -> Path:
         if shelf.is_id(id):
@@ -98,13 +110,19 @@ def daily(space: Space) -> None:
         return space.now().date() not in days
 
     if space.settings_file.current().oneira.backups.daily and is_due():
-        _create(space, home, "daily", is_due)
+        with shelf.alone(home, home):
+            if is_due():  # another process may have come first
+                _create(space, home, "daily")
 
 
 def holding(space: Space, marks: Collection[str]) -> list[str]:
     """The ids of the snapshots that hold something that has one of these tombstone hashes."""
+    home, own = _folders(space)
+    if home.is_dir():
+        with suppress(OneiraError), shelf.alone(home, home, own):
+            pass  # one that is being made may hold it too
     found = []
-    for path in shelf.newest_first(*_folders(space)):
+    for path in shelf.newest_first(home, own):
         try:
             with closing(Reader(path)) as reader:
                 if not reader.marks(space.rows).isdisjoint(marks):
@@ -114,16 +132,11 @@ def holding(space: Space, marks: Collection[str]) -> list[str]:
     return found
 
 
-def _create(
-    space: Space, folder: Path, reason: shelf.Reason, is_due: Callable[[], bool] = lambda: True
-) -> Path:
+def _create(space: Space, folder: Path, reason: shelf.Reason) -> Path:
     settings = space.view().settings
-    home = folder == _folders(space)[0]
     path = shelf.new_path(folder, space.now(), reason)
-    tracking.flush(space)
-    with shelf.tending(folder, settings.oneira.backups.keep):
-        if is_due():  # another process may have come first
-            save(path, space, settings, all_spaces(space, settings) if home else [space.rows], home)
+    save(path, space, settings, whole_home=folder == _folders(space)[0])
+    shelf.thin(path, settings.oneira.backups.keep)
     return path
 
 

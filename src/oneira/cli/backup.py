@@ -15,6 +15,8 @@ database_app = typer.Typer(help="Tend the database.", no_args_is_help=True)
 app.add_typer(backup_app, name="backup")
 app.add_typer(database_app, name="database")
 
+Id = Annotated[str, typer.Argument(help="As `oneira backup list` shows it.")]
+
 
 @command(backup_app)
 def create(where: Where, json: Json = False) -> None:
@@ -45,17 +47,23 @@ def list_(where: Where, json: Json = False) -> None:
 
 
 @command(backup_app)
-def restore(
-    where: Where,
-    id: Annotated[str, typer.Argument(help="As `oneira backup list` shows it.")],
-    json: Json = False,
-) -> None:
+def restore(where: Where, id: Id, json: Json = False) -> None:
     """Go back to a snapshot. The present is saved first, and what was forgotten stays so."""
     with where.open() as memory:
         before = memory.backups.restore(id)
     if json:
         return print_json({"restored": id, "undo": before.id})
     return print(f"Restored {id}. To undo this, restore {before.id}.")
+
+
+@command(backup_app)
+def delete(where: Where, id: Id, json: Json = False) -> None:
+    """Delete a snapshot for good, as when it still holds what was forgotten."""
+    with where.open() as memory:
+        memory.backups.delete(id)
+    if json:
+        return print_json({"deleted": id})
+    return print(f"Deleted snapshot {id}.")
 
 
 @command(database_app)

@@ -2,8 +2,10 @@
 
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -42,46 +44,52 @@ def tables_but(*others: sa.Table) -> list[sa.Table]:
     return [t for t in tables.metadata.sorted_tables if t not in (spaces, files, *others)]
 
 
-def read(rows: Rows, workspace: Workspace, wanted: Sequence[sa.Table]) -> Contents:
-    """The rows of one instant. Files on disk follow, so that no row tells of a later file."""
-    contents = Contents()
-    with rows.database.read() as connection:
-        local = rows.database.is_local
+@contextmanager
+def instant(database: Database) -> Iterator[sa.Connection]:
+    """A connection that sees the rows of one moment, and holds up no writer."""
+    with database.read() as connection:
+        local = database.is_local
         connection.exec_driver_sql("BEGIN" if local else "BEGIN ISOLATION LEVEL REPEATABLE READ")
-        for own in records(connection, rows, spaces):
-            contents.revision, contents.settings = own["revision"], own["settings"]
-            contents.last_due, contents.last_recalled = own["last_due"], own["last_recalled"]
-        contents.rows = {table.name: records(connection, rows, table) for table in wanted}
-        contents.files = stored_files(connection, rows)
-    if isinstance(workspace, Folder):
-        contents.files, contents.unreadable = folder_files(workspace)
+        yield connection
+
+
+def read(
+    connection: sa.Connection, rows: Rows, workspace: Workspace, wanted: Sequence[sa.Table]
+) -> Contents:
+    """Files on disk are read last, so that no row tells of a later file."""
+    contents = Contents()
+    for own in _records(connection, rows, spaces):
+        contents.revision, contents.settings = own["revision"], own["settings"]
+        contents.last_due, contents.last_recalled = own["last_due"], own["last_recalled"]
+    contents.rows = {table.name: _records(connection, rows, table) for table in wanted}
+    if not isinstance(workspace, Folder):
+        contents.files = {file["name"]: file["data"] for file in _records(connection, rows, files)}
+        contents.files.pop(LEDGER, None)  # it only shows its table, and is written again from that
+        return contents
+    for name in [*workspace.stamps(), DIARY]:
+        try:
+            if (data := workspace.read(name)) is not None:
+                contents.files[name] = data
+        except OneiraError as error:
+            log.warning("left as it is, and not copied: %s", error)
+            contents.unreadable.append(name)
     return contents
 
 
-def records(connection: sa.Connection, rows: Rows, table: sa.Table) -> list[Record]:
-    columns = [column for column in table.c if column.name != "space"]
-    names = [str(column.name) for column in columns]
-    found = connection.execute(sa.select(*columns).where(table.c.space == rows.space))
+def columns(table: sa.Table) -> list[str]:
+    """The keys of a table's records."""
+    return [str(column.name) for column in table.c if column.name != "space"]
+
+
+def _records(connection: sa.Connection, rows: Rows, table: sa.Table) -> list[Record]:
+    names = columns(table)
+    found = connection.execute(_query(table), {"here": rows.space})
     return [dict(zip(names, row, strict=True)) for row in found]
 
 
-def stored_files(connection: sa.Connection, rows: Rows) -> dict[str, bytes]:
-    found = records(connection, rows, files)
-    # The ledger's file only shows its table, and is written again from that.
-    return {file["name"]: file["data"] for file in found if file["name"] != LEDGER}
-
-
-def folder_files(folder: Folder) -> tuple[dict[str, bytes], list[str]]:
-    """The files, and the names of those that cannot be read."""
-    found, unreadable = {}, []
-    for name in [*folder.stamps(), DIARY]:
-        try:
-            if (data := folder.read(name)) is not None:
-                found[name] = data
-        except OneiraError as error:
-            log.warning("left as it is, and not copied: %s", error)
-            unreadable.append(name)
-    return found, unreadable
+@cache
+def _query(table: sa.Table) -> sa.Executable:
+    return sa.select(*table.c[*columns(table)]).where(table.c.space == sa.bindparam("here"))
 
 
 def hold(connection: sa.Connection, rows: Rows) -> int:

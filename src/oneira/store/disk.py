@@ -47,12 +47,17 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-        if os.name == "posix":  # or a power cut could undo the rename
-            handle = os.open(target.parent, os.O_RDONLY)
-            try:
-                os.fsync(handle)
-            finally:
-                os.close(handle)
+        sync(target.parent)
+
+
+def sync(parent: Path) -> None:
+    """Make the renames in a folder outlast a power cut."""
+    if os.name == "posix":
+        handle = os.open(parent, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def sweep(path: Path) -> None:

@@ -9,7 +9,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
@@ -25,6 +25,8 @@ from oneira.store.tables import tombstones
 PLAN = "restoring.json"
 _MARKS = "restores"  # in place of a space's key: a mark is the tombstone of the state before
 
+_Step = tuple[str, str | None, str | None, str]  # a path, its draft, its checksum now, its lock
+
 
 class Change(NamedTuple):
     path: Path
@@ -34,40 +36,58 @@ class Change(NamedTuple):
 
 
 def finish(database: Database) -> None:
-    """Wait for a restore that is swapping files, or settle one that was cut short."""
+    """Wait for a restore that is under way, or settle one that was cut short."""
     if os.access(f"{database.home}/{PLAN}", os.F_OK):
         with _alone(database):
-            _settle(database)
+            pass
 
 
 @contextmanager
-def staged(
-    database: Database, connection: sa.Connection, changes: Sequence[Change]
-) -> Iterator[None]:
-    """Make `changes` on exit, if the transaction on `connection` has been committed by then."""
-    mark = secrets.token_hex(8)
-    with _alone(database):
-        _settle(database)
-        steps = [_step(change, f".oneira-{mark}-{n}.tmp") for n, change in enumerate(changes)]
-        connection.execute(tombstones.insert(), {"space": _MARKS, "hash": mark})
-        disk.write(database.home / PLAN, json.dumps([mark, steps]).encode())
-        try:
-            for change, (path, draft, _, _) in zip(changes, steps, strict=True):
-                if draft and change.new is not None:
-                    _write_draft(Path(draft), change.new, Path(path))
-            yield
-        finally:
-            _settle(database)
+def transaction(database: Database) -> Iterator[tuple[sa.Connection, list[Change]]]:
+    """A transaction, and a list for the changes to files that stand or fall with it."""
+    changes: list[Change] = []
+    with ExitStack() as after_commit, database.write() as connection:
+        if database.is_local:  # those who write files on disk wait for no transaction
+            after_commit.enter_context(_planning(database))
+        yield connection, changes
+        if changes:
+            if not database.is_local:
+                after_commit.enter_context(_planning(database))
+            _stage(database, connection, changes)
 
 
 @contextmanager
 def _alone(database: Database) -> Iterator[None]:
     path = database.home / "locks" / "restoring.lock"
     with disk.explained(), FileLock(disk.folder(path.parent) / path.name, mode=0o600):
+        _settle(database)
         yield
 
 
-def _step(change: Change, draft: str) -> tuple[str, str | None, str | None, str]:
+@contextmanager
+def _planning(database: Database) -> Iterator[None]:
+    """While there is a plan, even an empty one, every new call on the home waits."""
+    with _alone(database):
+        disk.sweep(database.home / PLAN)
+        disk.write(database.home / PLAN, json.dumps(["", []]).encode())
+        try:
+            yield
+        finally:
+            _settle(database)
+
+
+def _stage(database: Database, connection: sa.Connection, changes: Sequence[Change]) -> None:
+    mark = secrets.token_hex(8)
+    steps = [_step(change, f".oneira-{mark}-{n}.tmp") for n, change in enumerate(changes)]
+    connection.execute(tombstones.insert(), {"space": _MARKS, "hash": mark})
+    disk.write(database.home / PLAN, json.dumps([mark, steps]).encode())
+    for change, (path, draft, _, _) in zip(changes, steps, strict=True):
+        if draft and change.new is not None:
+            _write_draft(Path(draft), change.new, Path(path))
+    _sync(steps)
+
+
+def _step(change: Change, draft: str) -> _Step:
     """Whatever could refuse the last step must refuse now, while nothing has changed."""
     path = change.path if change.new is None else change.path.resolve()  # a link stays a link
     if path.is_dir():
@@ -109,7 +129,13 @@ def _settle(database: Database) -> None:
                     Path(draft).replace(path)
         if draft and Path(draft).exists():
             Path(draft).unlink()
+    _sync(steps)
     plan.unlink()
+
+
+def _sync(steps: Sequence[_Step]) -> None:
+    for folder in filter(Path.is_dir, {Path(path).parent for path, *_ in steps}):
+        disk.sync(folder)
 
 
 def _checksum(data: bytes | None) -> str | None:
