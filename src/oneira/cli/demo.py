@@ -9,10 +9,11 @@ import typer
 
 from oneira.cli.apps import app
 from oneira.cli.display import console, plain
+from oneira.cli.gateway import serving
 from oneira.cli.options import Json, Where, command, print_json
 
 if TYPE_CHECKING:
-    from oneira import Memory
+    from oneira import Memory, Recall
 
 _GROUP = "agent:main:telegram:group:climbing"
 # The group gets recall too, which shows that even then it reads nothing private.
@@ -47,6 +48,20 @@ _SCENES = {
         ("sunday", "When are we staying at the Hotel Miradouro?"),
     ],
 }
+# For the control UI, the story goes on until more facts are on their way to MEMORY.md.
+_NOTES = [
+    "The car is due for its inspection on 3 March.",
+    "The cello lesson has moved to Thursdays at six.",
+]
+_LATER = {
+    "errands": ["Where did I leave the spare key?", "When is the car's inspection due?"],
+    "away": ["Who has our spare key again?", "Which neighbour did I give the key to?"],
+    "winter": [
+        "Write a haiku about frost.",
+        "What did the engineer say about the boiler?",
+        "Remind me what was wrong with the pump.",
+    ],
+}
 
 
 @command(app)
@@ -58,6 +73,7 @@ def demo(
     """See the whole story, with no key, in a temporary home."""
     from oneira import Memory
 
+    serve = serving() if ui else None
     console.quiet = as_json
     with tempfile.TemporaryDirectory(prefix="oneira-demo-", ignore_cleanup_errors=True) as home:
         settings = Path(home, "oneira.json")
@@ -67,9 +83,9 @@ def demo(
             story = _play(memory)
             if as_json:
                 print_json(story)
-            if ui:
-                from oneira.gateway.server import serve
-
+            if serve:
+                _carry_on(memory)
+                console.print()
                 serve(memory, port=0, browser=True)
 
 
@@ -79,7 +95,7 @@ def _play(memory: "Memory") -> list[dict[str, object]]:
     for title, turns in _SCENES.items():
         console.print(plain(f"\n{title}", "bold magenta"))
         for session, text in turns:
-            recall = memory.recall(text, session)
+            recall = _say(memory, session, text)
             story.append({"scene": title, "session": session, "message": text, "recall": recall})
             cost = f"{recall.elapsed_ms:.0f} ms, {recall.model_calls} model calls"
             console.print(plain(f"  {session} ›", "dim"), plain(text))
@@ -117,3 +133,21 @@ def _set_the_scene(memory: "Memory") -> None:
             )
     memory.remember("I always want an aisle seat.", triggers=["flight"])
     memory.sync()
+
+
+def _carry_on(memory: "Memory") -> None:
+    for note in _NOTES:
+        memory.note(note)
+    memory.backups.create()
+    for session, texts in _LATER.items():
+        for text in texts:
+            _say(memory, session, text)
+
+
+def _say(memory: "Memory", session: str, text: str) -> "Recall":
+    """One turn, as a host makes it: recall, then record."""
+    from oneira import Message
+
+    recall = memory.recall(text, session)
+    memory.record(session, [Message("user", text)])
+    return recall

@@ -1,5 +1,6 @@
 """`oneira gateway` and `oneira token`."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,12 +36,21 @@ def gateway(
         raise InputError(
             "a gateway serves every person; `oneira token create` binds a token to one"
         )
+    serve = serving()
+    with where.open(schedule=True) as memory:
+        serve(memory, port=port, host=host, allow_hosts=allow_host or (), idle_exit=idle_exit)
+
+
+def serving() -> Callable[..., None]:
+    """The gateway's `serve`, or an error that says how to install it."""
     try:
         from oneira.gateway.server import serve
     except ModuleNotFoundError as error:
-        raise InputError(f"the gateway needs oneira's 'gateway' extra: {error}") from None
-    with where.open(schedule=True) as memory:
-        serve(memory, port=port, host=host, allow_hosts=allow_host or (), idle_exit=idle_exit)
+        raise InputError(
+            f"the gateway needs {error.name}, which comes with an extra: "
+            'run `pip install ".[gateway]"` in a clone of oneira'
+        ) from None
+    return serve
 
 
 @command(token_app)

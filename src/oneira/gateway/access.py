@@ -12,13 +12,16 @@ from starlette.exceptions import HTTPException
 
 from oneira.config import Settings, expand
 from oneira.errors import ConfigError, InputError, StoreError
+from oneira.gateway import open_webui
 from oneira.gateway.metrics import Metrics
 from oneira.memory import Memory
+from oneira.recall.expiring import Expiring
 from oneira.store import tokens
 from oneira.store.tables import spaces
 from oneira.store.tokens import Token
 
 MAX_OPEN_SPACES = 1024
+MAX_VOUCHED_TOKENS = 10_000
 PLACEHOLDER = re.compile(r"\{\{\w+\}\}")  # in a header that a chat client was meant to fill
 
 _ANY_PERSON = sa.select(spaces.c.space).where(spaces.c.person.is_not(None)).limit(1)
@@ -33,7 +36,7 @@ class Home:
         self.metrics = Metrics()
         self.open = lru_cache(MAX_OPEN_SPACES)(self._open)
         self._others: WeakSet[Memory] = WeakSet()
-        self._vouched: dict[str, Token] = {}
+        self._vouched: Expiring[Token | None] = Expiring(MAX_VOUCHED_TOKENS)
 
     @property
     def settings(self) -> Settings:
@@ -68,16 +71,15 @@ class Home:
 
     def _find(self, secret: str) -> Token | None:
         """While the database is down, chats go on for the tokens that it last vouched for."""
+        now = self.memory.space.now()
         try:
             token = tokens.find(self.database, secret)
         except StoreError:
-            if known := self._vouched.get(secret):
+            if known := self._vouched.get(secret, now):
                 return known
             raise
-        if token is None:
-            self._vouched.pop(secret, None)
-        elif len(self._vouched) < MAX_OPEN_SPACES:
-            self._vouched[secret] = token
+        if token or self._vouched.get(secret, now):  # a wrong guess must not push out a token
+            self._vouched.put(secret, now, token)
         return token
 
     def _open(self, agent: str, person: str | None) -> Memory:
@@ -94,6 +96,10 @@ class Caller:
     token: Token
     headers: Headers
 
+    @property
+    def is_owner(self) -> bool:
+        return self.token.person is None
+
     def names(self, agent: str | None = None, person: str | None = None) -> tuple[str, str | None]:
         """The agent and person that the body, the headers and the token agree on."""
         agent = _agreed("agent", agent, header(self.headers, "X-Oneira-Agent"))
@@ -101,7 +107,7 @@ class Caller:
             "person",
             person,
             header(self.headers, "X-Oneira-Person"),
-            header(self.headers, "X-OpenWebUI-User-Id"),
+            header(self.headers, open_webui.PERSON),
         )
         if person and PLACEHOLDER.fullmatch(person):
             raise InputError(
@@ -141,7 +147,7 @@ class Caller:
         return found if of_people else list(dict.fromkeys([own, *found]))
 
     def require_owner(self, what: str) -> None:
-        if self.token.person is not None:
+        if not self.is_owner:
             raise HTTPException(403, f"a person's token does not reach {what}")
 
 

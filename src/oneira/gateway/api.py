@@ -83,9 +83,9 @@ def command(memory: Memory, text: str, session: str) -> dict[str, str | None]:
 
 
 @call(router, "/v1/conversations")
-def conversations(memory: Memory) -> list[dict[str, Any]]:
+def conversations(memory: Memory, limit: Count | None = None) -> list[dict[str, Any]]:
     """Newest first: each one's `session`, count of `messages`, last `at` and `opening`."""
-    return memory.conversations()
+    return memory.conversations()[:limit]
 
 
 @call(router, "/v1/transcript")
@@ -147,7 +147,7 @@ def status(memory: Memory, caller: Caller, deep: bool = False) -> Status:
 
     A person's token gets the counts alone, since the rest shows the home and its settings.
     """
-    if caller.token.person is None:
+    if caller.is_owner:
         return memory.status(deep=deep)
     found = memory.status()
     return replace(
@@ -235,7 +235,7 @@ def erase(memory: Memory) -> Forgotten:
     return memory.erase()
 
 
-@call(router, "/v1/export", response_class=Response)
+@call(router, "/v1/export", answers="application/zip")
 def export(memory: Memory) -> Response:
     """The whole space, as a zip archive."""
     with tempfile.TemporaryDirectory(prefix="oneira-export-") as folder:
@@ -254,12 +254,14 @@ def create_backup(memory: Memory) -> Snapshot:
 
 
 @call(router, "/v1/backups/list")
-def list_backups(memory: Memory) -> list[Snapshot]:
-    """The snapshots, newest first."""
-    return memory.backups.list()
+def list_backups(memory: Memory, caller: Caller) -> list[Snapshot]:
+    """The snapshots, newest first. A person's token is shown none of the whole home's."""
+    return [s for s in memory.backups.list() if caller.is_owner or s.scope == "space"]
 
 
 @call(router, "/v1/backups/restore")
-def restore_backup(memory: Memory, id: str) -> Snapshot:
+def restore_backup(memory: Memory, caller: Caller, id: str) -> Snapshot:
     """Go back to a snapshot. The answer is the snapshot of the state before, to undo with."""
+    if not any(snapshot.id == id for snapshot in list_backups(memory, caller)):
+        caller.require_owner("any snapshot but those of their own space")
     return memory.backups.restore(id)

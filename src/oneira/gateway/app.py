@@ -15,12 +15,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from oneira.errors import NotFoundError, OneiraError
-from oneira.gateway import api, pages
+from oneira.gateway import api, bodies, converse, pages
 from oneira.gateway.access import Home, header
 from oneira.gateway.calls import caller_of
 from oneira.gateway.chat import Chat
-from oneira.gateway.guard import MAX_BODY_BYTES, Guard
-from oneira.gateway.refusals import refusal
+from oneira.gateway.guard import Guard
+from oneira.gateway.refusals import Refusal, refusal
 from oneira.memory import Memory
 
 _UI = Path(__file__).with_name("ui")
@@ -31,8 +31,8 @@ _TYPES = {
     ".svg": "image/svg+xml",
 }
 _ABOUT = (
-    'The memory of an AI assistant. An error is `{"error": {"message", "type"}}`. '
-    f"A body may have {MAX_BODY_BYTES:,} bytes."
+    f"The memory of an AI assistant. A body may have {bodies.MAX_BYTES:,} bytes, "
+    f"{bodies.MAX_VALUES:,} values and {bodies.MAX_DEPTH} levels of nesting."
 )
 
 
@@ -52,10 +52,11 @@ def create_app(home: Home, hosts: Collection[str] | None) -> Guard:
         version=version("oneira"),
         docs_url=None,  # these two load scripts from a CDN
         redoc_url=None,
-        responses={"4XX": {"description": "An error that names its cause."}},
+        responses={"default": {"model": Refusal, "description": "An error that names its cause."}},
     )
     app.include_router(api.router, tags=["Memory"])
     app.include_router(pages.router, tags=["Control UI"])
+    app.include_router(converse.router, tags=["Control UI"])
     Chat(home.metrics).add_routes(app.router)
     app.add_route("/mcp", _Mcp(), methods=["POST"])  # type: ignore[arg-type]
     for kind in (HTTPException, RequestValidationError, OneiraError):
@@ -65,7 +66,7 @@ def create_app(home: Home, hosts: Collection[str] | None) -> Guard:
     async def health() -> dict[str, str | int]:
         return {"status": "ok", "pid": os.getpid()}
 
-    @app.get("/metrics", tags=["Gateway"], response_class=Response)
+    @app.get("/metrics", tags=["Gateway"], responses={200: {"content": {"text/plain": {}}}})
     def metrics(request: Request) -> Response:
         """This process's counts and timings, for Prometheus."""
         caller_of(request).require_owner("metrics")
@@ -93,7 +94,7 @@ class _Mcp:
         try:
             mcp = await run_in_threadpool(import_module, "oneira.hosts.mcp")  # a slow import
         except ModuleNotFoundError:
-            raise NotFoundError("MCP needs oneira's 'mcp' extra") from None
+            raise NotFoundError('MCP needs an extra: `pip install ".[mcp]"` in a clone') from None
         await mcp.http_app(self._space)(scope, receive, send)
 
     @staticmethod

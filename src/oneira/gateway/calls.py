@@ -27,10 +27,16 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
-def call(router: APIRouter, path: str, **route: Any) -> Callable[[Function], Function]:
+def call(
+    router: APIRouter, path: str, answers: str | None = None
+) -> Callable[[Function], Function]:
     """The function runs in a thread. Of its parameters, `memory` is the space that the request
-    names, `caller` is who asks, and the rest are the body's fields.
+    names, `caller` is who asks, and the rest are the body's fields. One that makes its own
+    response names the media type that it `answers` with.
     """
+    route: dict[str, Any] = {}
+    if answers:
+        route = {"responses": {200: {"content": {answers: {}}}}}
 
     def register(function: Function) -> Function:
         signature = inspect.signature(function)

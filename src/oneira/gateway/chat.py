@@ -31,6 +31,21 @@ NO_MODEL = 'no model is configured: set agents.defaults.model.primary to "<provi
 
 _THOUGHTS = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)  # as local models write them
 
+# Described here and not by a model, since all but `messages` is the provider's to judge.
+_MESSAGES = {"messages": {"type": "array", "items": {"type": "object"}}}
+_DESCRIPTION = {
+    "parameters": [
+        {"name": f"X-Oneira-{name}", "in": "header", "schema": {"type": "string"}}
+        for name in ("Session", "Person", "Agent", "Origin", "Task")
+    ],
+    "requestBody": {
+        "content": {
+            "application/json": {"schema": {"properties": _MESSAGES, "required": ["messages"]}}
+        }
+    },
+    "responses": {"200": {"content": {"text/event-stream": {}}}},
+}
+
 
 class _Plan(NamedTuple):
     to: Endpoint
@@ -43,11 +58,12 @@ class Chat:
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
         self._relay = Relay()
-        self._recalls: Expiring[Recall] = Expiring(MAX_OPEN_TURNS)
+        self._recalls: Expiring[tuple[Recall, str]] = Expiring(MAX_OPEN_TURNS)
 
     def add_routes(self, router: APIRouter) -> None:
         for prefix in ("/v1", "/chat/v1"):
-            router.post(f"{prefix}/chat/completions", tags=["Chat"])(self.completions)
+            path = f"{prefix}/chat/completions"
+            router.post(path, tags=["Chat"], openapi_extra=_DESCRIPTION)(self.completions)
             router.get(f"{prefix}/models", tags=["Chat"])(self.models)
 
     async def completions(
@@ -111,8 +127,12 @@ class Chat:
         """Recall for the user's message, and store it. Later steps of its turn reuse the result."""
         # By the text alone, since a client may trim the history between two steps.
         key = memory.space.rows.space, session, digest(turn.text)
-        if turn.is_later_step and (known := self._recalls.get(key, memory.space.now())):
-            return known
+        now, epoch = memory.space.now(), ""
+        with self._spared():
+            epoch = memory.space.rows.state().epoch  # a new one starts when something is forgotten
+        known = self._recalls.get(key, now) if turn.is_later_step else None
+        if known and known[1] in ("", epoch):
+            return known[0]
         if not turn.text.strip():
             return Recall("skipped", "the message has no text")
         recall = Recall("unavailable", "memory failed")
@@ -123,7 +143,7 @@ class Chat:
             self._metrics.recalled(recall)
         with self._spared():
             memory.record(session, [Message("user", turn.text, id=turn.id)])
-        self._recalls.put(key, memory.space.now(), recall)
+        self._recalls.put(key, now, (recall, epoch))
         return recall
 
     @contextmanager

@@ -12,11 +12,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from oneira.errors import TooLargeError
+from oneira.gateway import bodies
 from oneira.gateway.access import Home
 from oneira.gateway.refusals import refusal
-
-MAX_BODY_BYTES = 32_000_000
 
 # Names that no stranger's DNS can point at this machine.
 LOCAL_NAMES = ("localhost", "host.docker.internal", "host.containers.internal")
@@ -86,7 +84,7 @@ class Guard:
             scope["caller"] = self._home.authenticate(headers)
         else:
             scope["caller"] = await run_in_threadpool(self._home.authenticate, headers)
-        body = await _body(Request(scope, receive))
+        body = await bodies.read(Request(scope, receive))
         # Every body is JSON, whatever `curl -d` calls it.
         MutableHeaders(scope=scope)["content-type"] = "application/json"
         waiting: list[Message] = [{"type": "http.request", "body": body or b"{}"}]
@@ -113,16 +111,3 @@ def _is_address(name: str) -> bool:
     with suppress(ValueError):
         return bool(ip_address(name))
     return False
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    declared = int(request.headers.get("content-length", 0))
-    if declared <= MAX_BODY_BYTES:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                break
-        else:
-            return bytes(body)
-    raise TooLargeError(f"the body is larger than the limit of {MAX_BODY_BYTES:,} bytes")

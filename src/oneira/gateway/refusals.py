@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable
+from dataclasses import asdict, dataclass
 from http import HTTPStatus
 from typing import Any
 
@@ -18,19 +19,30 @@ log = logging.getLogger("oneira")
 _STATUSES = {TooLargeError: 413, NotFoundError: 404, InputError: 400, OneiraError: 503}
 
 
+@dataclass
+class Cause:
+    message: str
+    type: str
+
+
+@dataclass
+class Refusal:
+    error: Cause
+
+
 def refusal(error: Exception) -> Response:
-    status, message = explain(error)
+    status, message = _explain(error)
     kind = HTTPStatus(status).phrase.lower().replace(" ", "_")
-    body = json.dumps({"error": {"message": message, "type": kind}})
+    body = json.dumps(asdict(Refusal(Cause(message, kind))))
     headers = error.headers if isinstance(error, HTTPException) else None
     return Response(body, status, headers, "application/json")
 
 
-def explain(error: Exception) -> tuple[int, str]:
+def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, redact(error.detail)
     if isinstance(error, RequestValidationError):
-        return 400, redact(faults(error.errors()[:5]))
+        return 400, redact(_faults(error.errors()[:5]))
     for kind, status in _STATUSES.items():
         if isinstance(error, kind):
             return status, redact(str(error))
@@ -38,7 +50,7 @@ def explain(error: Exception) -> tuple[int, str]:
     return 500, "oneira failed unexpectedly; the gateway's log says where"
 
 
-def faults(found: Iterable[Any]) -> str:
+def _faults(found: Iterable[Any]) -> str:
     """Validation errors by field, without the values: those are private, and may be huge."""
 
     def one(fault: Any) -> str:

@@ -46,11 +46,12 @@ class Reply:
         self._parts: list[str] = []
         self._calls_tools = False
         self._ended = False
+        self._failed = False
         self._kept = False
 
     @property
     def is_due(self) -> bool:
-        return self._ended and not (self._calls_tools or self._kept)
+        return self._ended and not (self._calls_tools or self._failed or self._kept)
 
     def keep(self) -> None:
         self._kept = True
@@ -69,6 +70,7 @@ class Reply:
         """The same for one chunk, or a whole completion."""
         try:
             value = json.loads(data)
+            self._failed |= bool(value.get("error"))
             choice = next(c for c in value["choices"] if c.get("index", 0) == 0)
             is_whole = "delta" not in choice and "message" in choice
             said = choice["message"] if is_whole else choice.get("delta") or {}

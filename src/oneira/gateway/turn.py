@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 from starlette.datastructures import Headers
 
 from oneira.errors import InputError
+from oneira.gateway import open_webui
 from oneira.gateway.access import PLACEHOLDER, header
 from oneira.messages import Message, check_origin
 from oneira.store.database import digest
@@ -39,14 +39,19 @@ class Turn:
             raise InputError("messages must be a list of objects")
         check_origin(self.origin)
 
-    @property
+    @cached_property
     def messages(self) -> list[dict[str, Any]]:
         return list(self.body["messages"])
 
     @cached_property
     def _said(self) -> dict[int, str]:
-        """The user's messages, by their place."""
-        return {n: text_of(m) for n, m in enumerate(self.messages) if m.get("role") == "user"}
+        """The user's words, by their place. A tool's pictures come as a user message too."""
+        said, previous = {}, None
+        for place, message in enumerate(self.messages):
+            if message.get("role") == "user" and (text_of(message) or previous != "tool"):
+                said[place] = open_webui.typed(text_of(message))
+            previous = message.get("role")
+        return said
 
     @property
     def _place(self) -> int:
@@ -56,10 +61,15 @@ class Turn:
     def text(self) -> str:
         return self._said[self._place]
 
-    @property
+    @cached_property
     def id(self) -> str:
-        """The same for every tool step, retry and regenerated reply of this turn."""
-        return [*accumulate(self._said.values(), digest, initial="")][-1]
+        """The same for every tool step, retry and regenerated reply of this turn.
+
+        The reply before it tells one "yes" from the next, when a client sends no more than that.
+        """
+        before = self.messages[: self._place][-1:]
+        answered = [text_of(message) for message in before if message.get("role") == "assistant"]
+        return digest(*self._said.values(), *answered)
 
     @property
     def is_later_step(self) -> bool:
@@ -79,28 +89,25 @@ class Turn:
 
     @cached_property
     def session(self) -> str | None:
-        for name in ("X-Oneira-Session", "X-OpenWebUI-Chat-Id"):
+        for name in ("X-Oneira-Session", open_webui.SESSION):
             if (value := header(self.headers, name)) and not PLACEHOLDER.fullmatch(value):
                 return value
         if self.names_itself and self._said:
-            opening = self.messages[min(self._said)]
-            return f"chat-{digest(text_of(opening).strip() or opening.get('content'))}"
+            first = min(self._said)
+            return (
+                f"chat-{digest(self._said[first].strip() or self.messages[first].get('content'))}"
+            )
         return None
 
     @property
     def is_conversation(self) -> bool:
         """Whether a person is speaking. A chat client also asks for titles, tags and the like."""
-        if not self._said or self.origin != "user":
+        task = header(self.headers, "X-Oneira-Task")
+        if not self._said or self.origin != "user" or (task and not PLACEHOLDER.fullmatch(task)):
             return False
-        if header(self.headers, "X-OpenWebUI-Chat-Id") == "local":  # its temporary chat
-            return False
-        marks = (header(self.headers, name) for name in ("X-Oneira-Task", "X-OpenWebUI-Task"))
-        if any(mark and not PLACEHOLDER.fullmatch(mark) for mark in marks):
-            return False
-        # Unmarked, Open WebUI's own requests are known by the form of its stock prompts.
-        unstreamed = "x-openwebui-user-id" in self.headers and not self.body.get("stream")
-        stock = len(self._said) == 1 and self.text.lstrip().startswith("### Task:")
-        return not (stock and (unstreamed or "<chat_history>" in self.text))
+        said, stream = list(self._said.values()), bool(self.body.get("stream"))
+        is_own = open_webui.is_own_request(self.headers, said, stream)
+        return not (is_own or open_webui.is_unsaved(self.headers))
 
     @property
     def is_incognito(self) -> bool:
@@ -112,7 +119,7 @@ class Turn:
         """The body with `context` after the last user message. All before it can stay cached."""
         if not context:
             return self.body
-        messages = self.messages
+        messages = list(self.messages)
         content = messages[self._place].get("content")
         if isinstance(content, list):
             content = [*content, {"type": "text", "text": context}]

@@ -13,7 +13,7 @@ const PAGES = new Map(Object.entries({ chat, memory, dreams, recalls, backups })
 const $ = (selector) => document.querySelector(selector);
 let latest = 0;
 
-async function show() {
+async function show({ type } = {}) {
   const token = location.hash.match(/^#token=(.+)/)?.[1];
   if (token) {
     signIn(token);
@@ -22,13 +22,15 @@ async function show() {
   if (!isSignedIn()) return welcome();
   const drawing = ++latest;
   let content;
+  $("main").ariaBusy = "true";
   try {
     const [, named, ...parts] = location.hash.split("/").map(decodeURIComponent);
     const page = PAGES.has(named) ? named : "chat";
     const overview = await call("overview");
     if (drawing !== latest) return;
     choose(overview);
-    drawSidebar(overview, page);
+    drawSidebar(overview);
+    markPage(page);
     content = [
       overview.problem && h("p.notice.bad", `${sentence(overview.problem)}. The last good settings are in force.`),
       await PAGES.get(page)(overview, ...parts),
@@ -38,19 +40,33 @@ async function show() {
       signIn(null);
       return welcome(sentence(error.message));
     }
+    if (error.status === 403) choose({}); // the tab's space may no longer be open to it
     const retry = button("", refresh, "Try again");
     content = h(".page", empty("short", "This page did not load", error.message, h("br"), retry));
   }
   if (drawing !== latest) return;
-  fill($("main"), content);
+  fill($("main"), content).ariaBusy = null;
+  settle(type !== "refresh");
 }
 
-function drawSidebar(overview, page) {
+/** A new page starts at its top. The keyboard goes on from within the page, new or redrawn. */
+function settle(isNew) {
+  if (isNew) $("main").scrollTop = 0;
+  $(".index [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+  if (!isNew && document.activeElement !== document.body) return;
+  const hasKeyboard = matchMedia("(hover: hover)").matches; // a phone's would cover the page
+  ((hasKeyboard && $("main [autofocus]")) || $("main")).focus({ preventScroll: true });
+}
+
+function markPage(page) {
   document.title = `${sentence(page)} · oneira`;
-  $("#sidebar").hidden = false;
   for (const entry of document.querySelectorAll("nav[aria-label=Pages] a")) {
     entry.ariaCurrent = entry.hash === `#/${page}` ? "page" : null;
   }
+}
+
+function drawSidebar(overview) {
+  $("#sidebar").hidden = false;
   $("a[href='#/dreams']").hidden = !overview.dreaming;
   $("#dreaming").checked = overview.dreaming;
   $("#whose").textContent = overview.person ?? "Owner";
@@ -69,7 +85,9 @@ function welcome(problem) {
     signIn(token.value.trim());
     show();
   };
+  latest++;
   $("#sidebar").hidden = true;
+  $("main").ariaBusy = null;
   fill(
     $("main"),
     h(
@@ -109,7 +127,11 @@ $("#space").onchange = ({ target }) => {
 };
 addEventListener("hashchange", show);
 addEventListener("refresh", show);
-addEventListener("unhandledrejection", ({ reason }) => toast(sentence(reason.message), "bad"));
+addEventListener("settings", async () => drawSidebar(await call("overview")));
+addEventListener("unhandledrejection", (event) => {
+  toast(sentence(event.reason.message), "bad");
+  if (event.reason.status) event.preventDefault(); // a refusal, and no fault of this page
+});
 
 applyTheme(localStorage.getItem("theme"));
 show();

@@ -6,17 +6,29 @@ import { moment, relative, size } from "./words.js";
 
 const REASONS = { manual: "By hand", daily: "Daily", "before-restore": "Before a restore" };
 
-export async function backups({ person }) {
+export async function backups({ person, backups: plan }) {
   const snapshots = await call("backups/list");
-  const held = person ? "your files and conversations" : "every space's files, the database and the settings";
+  const held = person ? `the memory of ${person}` : "every space's files, the database and the settings";
   return h(
     ".page",
     heading("Backups", `Snapshots of ${held}.`, button(".primary", create, icon("plus"), "Back up now")),
     snapshots.length
       ? h("ul.card", snapshots.map((snapshot) => row(snapshot, held)))
       : empty("backups", "No backups yet", "Make the first one now. A restore saves the present state first, so it can be undone."),
+    plan && schedule(plan),
   );
 }
+
+const schedule = ({ daily, keep }) =>
+  h(
+    "p.aside",
+    daily ? "One is made each day while oneira runs. " : "Daily backups are switched off. ",
+    `Of each kind, the newest ${keep} are kept. The settings are `,
+    h("code", "oneira.backups.daily"),
+    " and ",
+    h("code", "keep"),
+    ".",
+  );
 
 const row = (snapshot, held) =>
   h(
@@ -30,7 +42,7 @@ const row = (snapshot, held) =>
         h("span", REASONS[snapshot.reason] ?? snapshot.reason),
         h("span", relative(snapshot.at)),
         snapshot.bytes && h("span", size(snapshot.bytes)),
-        h("span", snapshot.id),
+        h("span.wide", snapshot.id),
       ),
     ),
     button("", () => restore(snapshot, held), "Restore"),

@@ -3,28 +3,35 @@
 import { call, stream } from "./api.js";
 import { ask, button, empty, fill, h, icon, link } from "./dom.js";
 import { cost, evidence, outcome, report } from "./hits.js";
-import { count, relative, sentence } from "./words.js";
+import { markdown } from "./markdown.js";
+import { count, place, relative, sentence } from "./words.js";
 
 const COMMANDS = {
   "/remember ": "Add to long-term memory",
   "/incognito on": "Neither recall nor record here",
   "/incognito off": "Recall and record again",
   "/active-memory status": "See whether recall is on",
+  "/active-memory off": "Pause recall here",
+  "/active-memory on": "Recall here again",
   "/dreaming status": "See the schedule",
   "/trace on": "Show the text that the model is given",
+  "/trace off": "Hide it again",
 };
 const SHOWN = 200;
 const SETTINGS = `{ agents: { defaults: { model: { primary: "<provider>/<model>" } } } }`;
 
+const listed = () => call("conversations", { limit: SHOWN });
+const isForeign = (session) => session.includes(":") && !/^agent:[^:]+:(explicit|dashboard):/.test(session);
+
 export async function chat(overview, named) {
   const session = named ?? `ui-${crypto.getRandomValues(new Uint32Array(2)).join("")}`;
   const [conversations, messages, recalls] = await Promise.all([
-    call("conversations"),
+    listed(),
     named ? call("transcript", { session }) : [],
     named ? call("recalls", { session, limit: SHOWN }) : [],
   ]);
   const list = h("ul");
-  const drawList = (all) => fill(list, all.slice(0, SHOWN).map((one) => entry(one, session)));
+  const drawList = (all) => fill(list, all.map((one) => entry(one, session)));
   drawList(conversations);
 
   const title = h("h1", { dir: "auto" }, messages[0]?.text.slice(0, 100) ?? "New conversation");
@@ -36,14 +43,14 @@ export async function chat(overview, named) {
   async function send(text, signal) {
     if (!thread.children.length) title.textContent = text.slice(0, 100);
     intro.remove();
+    history.replaceState(null, "", link("chat", session));
     await exchange(thread, session, messages, text, signal);
     if (!thread.isConnected) return;
-    history.replaceState(null, "", link("chat", session));
     forget.hidden = false;
-    drawList(await call("conversations"));
+    drawList(await listed());
+    if (text.startsWith("/")) dispatchEvent(new Event("settings"));
   }
 
-  const isForeign = session.includes(":") && !/^agent:[^:]+:(explicit|dashboard):/.test(session);
   const page = h(
     ".chat",
     h(
@@ -65,7 +72,7 @@ export async function chat(overview, named) {
       h(
         "footer",
         !overview.model && noModel(overview),
-        isForeign ? h("p.notice", "This conversation takes place elsewhere, so here it is only read.") : composer(send),
+        isForeign(session) ? h("p.notice", "This conversation takes place elsewhere, so here it is only read.") : composer(send),
       ),
     ),
   );
@@ -75,7 +82,7 @@ export async function chat(overview, named) {
 
 function entry({ session, opening, at, messages }, current) {
   const properties = { href: link("chat", session), ariaCurrent: session === current ? "true" : null };
-  const facts = `${relative(at)} · ${count(messages, "message")}`;
+  const facts = `${relative(at)} · ${isForeign(session) ? place(session) : count(messages, "message")}`;
   return h("li", h("a", properties, h("span", { dir: "auto" }, opening), h("small", facts)));
 }
 
@@ -85,13 +92,13 @@ function past(messages, recalls) {
   const shown = messages.slice(-SHOWN);
   const nodes = [messages.length > SHOWN && h("p.muted", `${count(messages.length - SHOWN, "earlier message")} can be found in Memory.`)];
   let recall;
-  for (const [place, message] of shown.entries()) {
+  for (const [turn, message] of shown.entries()) {
     nodes.push(bubble(message.role, message.text));
     if (message.role === "user") {
-      recall = recalls.find((one) => time(one) <= time(message) && time(one) > time(shown[place - 1]));
+      recall = recalls.find((one) => time(one) <= time(message) && time(one) >= time(shown[turn - 1]));
     }
-    if (recall && shown[place + 1]?.role !== "assistant") {
-      nodes.push(recalled(recall, place === shown.length - 1));
+    if (recall && shown[turn + 1]?.role !== "assistant") {
+      nodes.push(recalled(recall, turn === shown.length - 1));
       recall = null;
     }
   }
@@ -99,7 +106,7 @@ function past(messages, recalls) {
 }
 
 async function exchange(thread, session, messages, text, signal) {
-  const reply = h(".message.assistant.text", { dir: "auto", ariaBusy: "true" });
+  const reply = h(".message.assistant", { dir: "auto", ariaBusy: "true" });
   thread.append(bubble("user", text), reply);
   thread.parentElement.scrollTop = 0;
   const history = messages.slice(-SHOWN).map(({ role, text }) => ({ role, text }));
@@ -112,7 +119,7 @@ async function exchange(thread, session, messages, text, signal) {
         thread.append(recalled(step.recall, true));
         if (step.recall.notice) thread.append(h(".message.command.text", step.recall.notice));
       }
-      if (step.text) fill(reply, styled((said += step.text)));
+      if (step.text) fill(reply, markdown((said += step.text)));
       if (step.error) throw new Error(step.error);
     }
   } catch (error) {
@@ -124,30 +131,21 @@ async function exchange(thread, session, messages, text, signal) {
 }
 
 const bubble = (role, text) =>
-  h(`.message.${role}.text`, { dir: "auto" }, role === "user" ? text : styled(text));
-
-/** Code and bold, as models write them. Nothing becomes a link or an image. */
-function styled(text) {
-  return text.split(/(\n*```[^`\n]*\n[^]*?```\n*|`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((part, place) => {
-    if (place % 2 === 0) return part;
-    if (part.startsWith("**")) return h("b", part.slice(2, -2));
-    if (!part.includes("\n")) return h("code", part.slice(1, -1));
-    return h("pre", part.trim().replace(/^.*\n|\n?```$/g, ""));
-  });
-}
+  role === "user" ? h(".message.user.text", { dir: "auto" }, text) : h(".message.assistant", { dir: "auto" }, markdown(text));
 
 function recalled(recall, isLatest) {
-  const found = recall.hits.length;
+  const [best, ...others] = recall.hits;
+  const gist = best && h("span.said", { dir: "auto" }, best.text.slice(0, 200));
   return h(
     "details.recall",
-    { open: isLatest && found > 0 },
-    h("summary", outcome(recall.status), found > 0 && `${count(found, "passage")} · `, cost(recall)),
+    { open: isLatest && Boolean(best) },
+    h("summary", outcome(recall.status), gist, others.length > 0 && h("small.more", `+${others.length}`), h("small", cost(recall))),
     evidence(recall),
   );
 }
 
 function composer(send) {
-  const box = h("textarea", { rows: 1, dir: "auto", placeholder: "Message, or / for commands", ariaLabel: "Message" });
+  const box = h("textarea", { rows: 1, dir: "auto", autofocus: true, placeholder: "Message, or / for commands", ariaLabel: "Message" });
   const submit = h("button.primary", { ariaLabel: "Send" }, icon("send"));
   const menu = h(".commands");
   const form = h("form.composer", menu, box, submit);
@@ -164,6 +162,10 @@ function composer(send) {
     box.focus();
   }
   box.onkeydown = (event) => {
+    if (event.key === "Tab" && !event.shiftKey && menu.firstChild) {
+      event.preventDefault();
+      return menu.firstChild.click();
+    }
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     if (!running) form.requestSubmit();

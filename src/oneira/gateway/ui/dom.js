@@ -74,7 +74,7 @@ export function ask(title, body, verb = null, look = ".danger") {
 }
 
 export const heading = (title, about, ...actions) =>
-  h("header.heading", h("", h("h1", title), h("p", about)), h(".actions", actions));
+  h("header.heading", h("h1", title), h("p", about), h(".actions", actions));
 
 export const empty = (picture, title, ...advice) =>
   h(".empty", h(".halo", icon(picture)), h("h2", title), h("p", advice));

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { button, empty, figure, h, heading, icon, link, refresh, toast } from "./dom.js";
-import { count, day, moment, number, relative, sentence } from "./words.js";
+import { count, day, moment, number, place, relative, sentence } from "./words.js";
 
 const MODES = { core: "Core: nightly", rem: "REM: every 6 hours", deep: "Deep: every 12 hours" };
 const STATES = { ready: "Ready", waiting: "Needs approval", gathering: "Gathering" };
@@ -30,7 +30,7 @@ export async function dreams(overview) {
   return h(
     ".page",
     night(status),
-    h("h2.label", "Candidates · the upright marks are the gates"),
+    h("h2.label.legend", "Candidates", h("span", "a gate that it must pass")),
     h(
       ".card",
       candidates.length
@@ -65,22 +65,28 @@ function candidate(one) {
     "article.candidate",
     h(
       "header",
-      h("", h("p.text", { dir: "auto" }, one.text), h("p.facts", h("span", one.source), one.at && h("span", day(one.at)))),
+      h("", h("p.text", { dir: "auto" }, one.text), h("p.facts", h("span", place(one.source)), one.at && h("span", day(one.at)))),
       h(`span.badge.${one.state}`, { title: sentence(one.reason) }, STATES[one.state]),
-      button(".quiet", () => act("reject", one.id, "Rejected. It will not be promoted."), "Reject"),
-      button("", () => act("approve", one.id, "Promoted to MEMORY.md."), icon("check"), "Approve"),
+      h(
+        ".actions",
+        button(".quiet", () => act("reject", one.id, "Rejected. It will not be promoted."), "Reject"),
+        button("", () => act("approve", one.id, "Promoted to MEMORY.md."), icon("check"), "Approve"),
+      ),
     ),
     h(
       ".meters",
       // Two gates are counts: each is drawn where its signal stands at that count.
-      meter("Frequency", one.frequency, `${count(recalls.value, "recall")}, needs ${recalls.threshold}`, recalls, Math.log(1 + recalls.threshold) / Math.log(6)),
+      meter("Frequency", one.frequency, progress(recalls, "recall"), recalls, Math.log(1 + recalls.threshold) / Math.log(6)),
       meter("Relevance", one.relevance, "mean match"),
-      meter("Diversity", one.diversity, `${count(queries.value, "question")}, needs ${queries.threshold}`, queries, queries.threshold / 3),
+      meter("Diversity", one.diversity, progress(queries, "question"), queries, queries.threshold / 3),
       meter("Recency", one.recency, one.last_recalled && relative(one.last_recalled)),
-      meter("Score", one.score, score.missing ? `${score.missing.toPrecision(2)} short of ${score.threshold}` : `passes ${score.threshold}`, score, score.threshold),
+      meter("Score", one.score, score.missing ? `${Math.max(score.missing, 0.01).toFixed(2)} short of ${score.threshold}` : `passes ${score.threshold}`, score, score.threshold),
     ),
   );
 }
+
+const progress = ({ value, threshold, missing }, noun) =>
+  missing ? `${value} of ${count(threshold, noun)}` : count(value, noun);
 
 const meter = (name, value, note, gate = null, mark = 0) =>
   h(
@@ -103,7 +109,7 @@ function cycle({ id, at, trigger, promoted, demoted, waiting, undone }) {
       !changed && h("p.muted", "Nothing was promoted."),
       h("p.facts", h("span", TRIGGERS[trigger]), h("span", moment(at)), waiting > 0 && h("span", `${waiting} waited for approval`)),
     ),
-    undone ? h("span.badge", "Undone") : changed && button("", () => act("undo", id, "Undone."), icon("undo"), "Undo"),
+    undone ? h("span.badge", "Undone") : changed && button("", () => act("undo", id, "Undone. It stays in memory, and will not be promoted again."), icon("undo"), "Undo"),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { ask, button, h, icon, link, refresh, toast } from "./dom.js";
-import { count, day, duration, percent, sentence } from "./words.js";
+import { count, day, duration, percent, place, sentence } from "./words.js";
 
 export const OUTCOMES = {
   matched: "Matched",
@@ -17,7 +17,7 @@ export const OUTCOMES = {
 export const outcome = (status) => h(`span.badge.${status}`, OUTCOMES[status]);
 
 export const cost = (recall) =>
-  `${duration(recall.elapsed_ms)} · ${count(recall.model_calls, "model call")}`;
+  duration(recall.elapsed_ms) + (recall.model_calls ? ` · ${count(recall.model_calls, "model call")}` : "");
 
 export function passage(hit, { scored = true, forgettable = false } = {}) {
   const who = hit.speaker ?? { user: "You said", assistant: "The assistant said" }[hit.role];
@@ -31,7 +31,7 @@ export function passage(hit, { scored = true, forgettable = false } = {}) {
         "p.facts",
         who && h("span", who),
         hit.at && h("span", day(hit.at)),
-        h("span", h("a", { href: source }, hit.source)),
+        h("span", h("a", { href: source, title: hit.source }, place(hit.source))),
       ),
     ),
     scored && h("span.score", { title: "How well it matches" }, percent(hit.score)),

@@ -3,7 +3,7 @@
 import { call } from "./api.js";
 import { empty, figure, h, heading, link } from "./dom.js";
 import { OUTCOMES, cost, evidence, outcome } from "./hits.js";
-import { count, duration, moment, number, percent, relative } from "./words.js";
+import { count, duration, moment, number, percent, place, relative } from "./words.js";
 
 export async function recalls(overview) {
   const log = await call("recalls", { limit: 200 });
@@ -69,5 +69,5 @@ const row = (recall) =>
       h("small.wide", { title: moment(recall.at) }, relative(recall.at)),
     ),
     evidence(recall),
-    h("p.facts", h("span", moment(recall.at)), h("span", h("a", { href: link("chat", recall.session) }, recall.session))),
+    h("p.facts", h("span", moment(recall.at)), h("span", h("a", { href: link("chat", recall.session) }, place(recall.session)))),
   );

@@ -5,6 +5,12 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+/** A conversation's or a file's name, without what only a program reads. */
+export function place(source) {
+  if (/^(ui-\d+|chat-[\da-f]{16}|[\da-f-]{36})$/.test(source)) return "a chat";
+  return source.replace(/^agent:[^:]+:((explicit|dashboard):)?/, "");
+}
+
 export function duration(ms) {
   if (ms >= 1000) return `${(ms / 1000).toFixed(1)} s`;
   return `${ms.toFixed(ms < 10 ? 1 : 0)} ms`;
