@@ -34,7 +34,7 @@ def passages(memory):
         ("2027-01-02.md", CLEAN.replace(" is ", "\u00a0is ") + "<!--\n\nthe café shut\n-->"),
         *[
             ("2027-01-02.md", CLEAN.replace("- ", b))
-            for b in ("* ", "+ ", "1. ", "• ", "– ", "    - ", "-\t")
+            for b in ("* ", "+ ", "1. ", "• ", "– ", "    - ", "-\t", "-\u00a0")
         ],
         ("2027-01-02-standup.md", CLEAN),
         ("2027-01-02.MD", CLEAN),
@@ -81,6 +81,14 @@ def test_one_unreadable_file_is_named_and_does_not_stop_the_rest(local, caplog):
     assert "memory/old.md" in str(local.status().checks)
 
 
+def test_a_list_is_read_whole_or_refused(local, caplog):
+    for depth in 50, 51:
+        items = "".join(f"{'  ' * level}- step{depth}x{level}\n" for level in range(depth))
+        local.write(f"memory/{depth}.md", items)
+    assert len(passages(local)) == 50
+    assert "memory/51.md is nested past the limit of 50 levels" in caplog.text
+
+
 def test_dreams_and_hidden_folders_are_never_a_source(local):
     local.write("DREAMS.md", "- The tram is number 28\n")
     for name in ("memory/.trash/a.md", "memory/dreaming/light/2027-01-02.md", "AGENTS.md"):
@@ -94,7 +102,7 @@ words = [
     "trigger: a",
     "importance: 99",
     "at: 2027-13-45T99:00Z",
-    "[date=x source=y promoted=z]",
+    "[from x, promoted 2027-01-04T03:00:00Z]",
     "é",
     "x",
 ]

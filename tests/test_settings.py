@@ -29,12 +29,13 @@ def test_an_edit_applies_on_the_next_turn_and_a_broken_one_is_reported(local, ho
 @pytest.mark.parametrize(
     ("config", "message"),
     [
-        (active(timeoutMS=1000), "did you mean 'timeoutMs'"),
+        (active(timeoutMss=1000), "did you mean 'timeoutMs'"),
         (active(timeoutMs=5), "timeoutMs: Input should be greater than or equal to 250"),
         (dreaming(minScor=0.5), "did you mean 'minScore'"),
         (dreaming(frequency="daily"), "not a cron schedule"),
         (dreaming(timezone="Lisbon"), "not a time zone"),
-        ({"session": {"dmscope": "per-peer"}}, "did you mean 'dmScope'"),
+        ({"session": {"dmScop": "per-peer"}}, "did you mean 'dmScope'"),
+        ({"oniera": {"database": "x"}}, "did you mean 'oneira'"),
         ({"oneira": {"databse": "x"}}, "did you mean 'database'"),
         ({"oneira": {"database": "mysql://a:hunter2@b"}}, r"postgresql://.*\[redacted\]"),
         ({"oneira": {"database": "${NO_SUCH_VARIABLE}"}}, "NO_SUCH_VARIABLE"),
@@ -54,6 +55,15 @@ def test_the_home_file_and_a_program_are_laid_over_an_openclaw_file(home, tmp_pa
     (home / "oneira.json").write_text(MODE % "always")
     assert status(Memory()) == "none"
     assert status(Memory(config=active(mode="escalate"))) == "no-intent"
+
+
+def test_letter_case_does_not_matter(local, home):
+    (home / "oneira.json").write_text((MODE % " Always").upper())
+    assert status(local) == "none"
+    local.command("/active-memory off --global", "friday")
+    assert status(local) == "skipped"
+    (home / "oneira.json").write_text("{Session: {groupscope: 'Main'}}")
+    assert local.recall("Tell me a joke", "agent:main:main").status == "skipped"
 
 
 def test_a_named_file_must_exist(tmp_path):

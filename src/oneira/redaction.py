@@ -13,7 +13,7 @@ _PROVIDER_KEYS = [
     r"AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,}",  # Google
     r"(?:hf|gsk|npm|r8|whsec|shpat|dop_v1|oneira)_[A-Za-z\d]{24,}",
     r"(?:xai|pplx)-[A-Za-z\d]{30,}|pypi-AgE[\w-]{30,}|SG\.[\w-]{20,}\.[\w-]{20,}",
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
+    r"eyJ[\w-]{8,1000}+\.eyJ[\w-]{8,}\.[\w-]{8,}",  # a JSON Web Token
 ]
 _KEY = re.compile(rf"(?<![A-Za-z\d])(?:{'|'.join(_PROVIDER_KEYS)})", re.ASCII)
 # A block that was pasted without its last line is redacted as far as its base64 runs.

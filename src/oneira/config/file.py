@@ -12,6 +12,7 @@ import json5
 from pydantic import ValidationError
 
 from oneira.config.schema import Settings
+from oneira.config.schema import merge as merge
 from oneira.errors import ConfigError
 from oneira.redaction import redact
 
@@ -21,13 +22,6 @@ MAX_BYTES = 1_000_000
 
 Layers = tuple[tuple[Path, bytes], ...]
 _last_good: dict[object, Layers] = {}
-
-
-def merge(base: Any, overlay: Any) -> Any:
-    """`overlay` laid over `base`, block by block."""
-    if not (isinstance(base, Mapping) and isinstance(overlay, Mapping)):
-        return overlay
-    return {**base, **{key: merge(base.get(key), value) for key, value in overlay.items()}}
 
 
 def nest(keys: Sequence[str], value: Any) -> Any:

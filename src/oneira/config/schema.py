@@ -2,18 +2,31 @@
 
 import os
 import re
+from collections.abc import Mapping
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from oneira.errors import ConfigError
 
 DEFAULT_EMBEDDING = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+T = TypeVar("T")
+# One of a few fixed words, however it was typed.
+Word = Annotated[T, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+
+
+def merge(base: Any, overlay: Any) -> Any:
+    """`overlay` laid over `base`, block by block."""
+    if not (isinstance(base, Mapping) and isinstance(overlay, Mapping)):
+        return overlay
+    return {**base, **{key: merge(base.get(key), value) for key, value in overlay.items()}}
 
 
 def expand(value: str) -> str:
@@ -53,13 +66,19 @@ class Block(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _catch_misspelling(cls, data: Any) -> Any:
-        if cls.likeness is not None and isinstance(data, dict):
-            known = {str(field.alias).lower(): field.alias for field in cls.model_fields.values()}
-            for key in data.keys() - known.values():
-                for near in get_close_matches(str(key).lower(), known, 1, cls.likeness):
+    def _read_keys(cls, data: Any) -> Any:
+        """Letter case does not matter, and a misspelling is not passed over."""
+        if not isinstance(data, dict):
+            return data
+        known = {str(field.alias).lower(): str(field.alias) for field in cls.model_fields.values()}
+        block: dict[str, Any] = {}
+        for key, value in data.items():
+            if name := known.get(key.lower()):
+                block[name] = merge(block.get(name), value)
+            elif cls.likeness is not None:
+                for near in get_close_matches(key.lower(), known, 1, cls.likeness):
                     raise ValueError(f"unknown key {key!r}; did you mean {known[near]!r}?")
-        return data
+        return block
 
 
 class Guarded(Block):
@@ -76,29 +95,31 @@ class Ours(Block):
 
 class RecallConfig(Ours):
     enabled: bool = True
-    mode: Literal["escalate", "always", "off"] = "escalate"
+    mode: Word[Literal["escalate", "always", "off"]] = "escalate"
     agents: tuple[str, ...] = ()
-    allowed_chat_types: tuple[Literal["direct", "group", "channel", "explicit"], ...] = ("direct",)
+    allowed_chat_types: tuple[Word[Literal["direct", "group", "channel", "explicit"]], ...] = (
+        "direct",
+    )
     allowed_chat_ids: tuple[str, ...] = ()
     denied_chat_ids: tuple[str, ...] = ()
     model: str | None = None
     model_fallback: str | None = None
-    query_mode: Literal["message", "recent", "full"] = "recent"
+    query_mode: Word[Literal["message", "recent", "full"]] = "recent"
     recent_user_turns: int = Field(2, ge=0)
     recent_assistant_turns: int = Field(1, ge=0)
     recent_user_chars: int = Field(220, ge=1)
     recent_assistant_chars: int = Field(180, ge=1)
-    prompt_style: (
+    prompt_style: Word[
         Literal[
             "strict", "balanced", "contextual", "recall-heavy", "precision-heavy", "preference-only"
         ]
         | None
-    ) = None
+    ] = None
     prompt_append: str | None = None
     prompt_override: str | None = None
-    thinking: (
+    thinking: Word[
         Literal["off", "minimal", "low", "medium", "high", "xhigh", "adaptive", "max"] | None
-    ) = None
+    ] = None
     tools_allow: tuple[str, ...] = ("memory_search", "memory_get")
     timeout_ms: int = Field(15_000, ge=250, le=120_000)
     max_summary_chars: int = Field(220, ge=40, le=1000)
@@ -117,7 +138,7 @@ class RecallConfig(Ours):
 
 
 class DreamingConfig(Guarded):
-    mode: Literal["off", "core", "rem", "deep"] | None = None
+    mode: Word[Literal["off", "core", "rem", "deep"] | None] = None
     enabled: bool = False  # later OpenClaw versions' word for `core`
     frequency: Annotated[str, AfterValidator(_check_cron)] | None = None
     timezone: Annotated[str, AfterValidator(lambda name: zone(name).key)] | None = None
@@ -184,7 +205,7 @@ class Agents(Block):
 class Provider(Block):
     base_url: str | None = None
     api_key: Any = None  # OpenClaw also has references to its own secret stores
-    api: str | None = None
+    api: Word[str | None] = None
 
 
 class Models(Block):
@@ -192,8 +213,8 @@ class Models(Block):
 
 
 class Session(Guarded):
-    dm_scope: str = "main"
-    group_scope: str | None = None
+    dm_scope: Word[str] = "main"
+    group_scope: Word[str | None] = None
 
 
 class Binding(Block):
@@ -226,6 +247,8 @@ class Oneira(Ours):
 
 
 class Settings(Block):
+    likeness = 0.8
+
     agents: Agents = Field(default_factory=Agents)
     memory: AgentMemory = Field(default_factory=AgentMemory)  # for every agent
     models: Models = Field(default_factory=Models)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from oneira.errors import InputError
+from oneira.errors import InputError, TooLargeError
 from oneira.messages import clean
 from oneira.redaction import redact
 from oneira.search.passages import Passage, split
@@ -17,18 +17,21 @@ from oneira.store.workspace import is_curated
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+MAX_DEPTH = 50  # lists within lists
+
 _DAY = re.compile(r"(?<!\d)(\d{4})[-_./]?(\d\d)[-_./]?(\d\d)(?!\d)")
 _FRONT_MATTER = re.compile(
     r"\A(---|\+\+\+)[ \t]*\n[\w-]+ ?[:=].*?\n(?:\1|\.\.\.)[ \t]*$", re.S | re.M
 )
 _OTHER_BULLET = re.compile(r"^([ \t]*)[•◦▪‣●–—・][ \t]", re.M)
+_OTHER_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")  # to Markdown, these are letters
 _RUN_ON_ITEM = re.compile(r"\n[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]")  # indented too far for Markdown
 _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->", re.S)
 _ANNOTATION = re.compile(r"\s*(trigger|importance|at)s?\s*:(.*)", re.I | re.S)
-# Ours has a date and a promotion time; OpenClaw's has scores, and lines after the source.
+# Ours has a promotion time; OpenClaw's has scores, and lines after the source.
 _PROVENANCE = re.compile(
-    r" \[(?:date=(?P<date>\S+)|score=[^][]{0,200}?) source=(?P<source>[^\s\]]+?)"
-    r"(?::\d+-\d+| promoted=\S+)?\]"
+    r" \[(?:from (?P<source>[^\s,\]]+),(?: (?P<date>[\d-]+),)? promoted [\d-]{10}T[^\s\]]+"
+    r"|score=[^][]{0,200}? source=(?P<theirs>[^\s\]]+?)(?::\d+-\d+)?)\]"
 )
 _SPEAKER = re.compile(r"([^\W\d_][\w .'-]{0,30}): ")
 # Headings that say when or what kind of file, not what about.
@@ -49,7 +52,7 @@ class _Block(NamedTuple):
 def passages(name: str, text: str) -> list[Passage]:
     found: dict[str, Passage] = {}
     dated = _moment(name)
-    for block in _blocks(text):
+    for block in _blocks(name, text):
         words, notes = (block.text, {}) if block.is_code else _annotated(block.text)
         fields: dict[str, Any] = {"heading": block.heading, "is_code": block.is_code} | dated
         if is_curated(name):
@@ -88,11 +91,10 @@ def item(text: str, *, at: datetime | None = None, triggers: Sequence[str] = ())
 
 def promoted_item(passage: Passage, text: str, now: datetime) -> str:
     """The entry that Dreaming writes: `text`, with when and where `passage` said it."""
-    when = passage.when(now.tzinfo) or now
-    said = when.date().isoformat() if passage.whole_day else when.isoformat(timespec="seconds")
-    source = quote(passage.source, safe="/:")
-    promoted = now.isoformat(timespec="seconds")
-    return f"{item(text).rstrip()} [date={said} source={source} promoted={promoted}]\n"
+    source = re.sub(r"[^\w/:.@+-]", lambda sign: quote(sign[0], safe=""), passage.source)
+    day = "" if passage.whole_day else f" {(passage.when(now.tzinfo) or now).date()},"
+    promoted = now.isoformat(timespec="seconds").replace("+00:00", "Z")
+    return f"{item(text).rstrip()} [from {source},{day} promoted {promoted}]\n"
 
 
 def _annotated(text: str) -> tuple[str, dict[str, str]]:
@@ -106,10 +108,10 @@ def _curated(
     words: str, notes: dict[str, str], fields: dict[str, Any]
 ) -> tuple[str, dict[str, Any]]:
     if origin := _PROVENANCE.search(words):
-        source = unquote(origin["source"])
+        source = unquote(origin["source"] or origin["theirs"])
         words = words.replace(origin[0], "")
         fields = {"promoted_from": source} | _moment(origin["date"] or source)
-        if not origin["date"]:
+        if origin["theirs"]:
             return words, fields  # OpenClaw makes up its entries' triggers; oneira writes none
     phrases = (phrase.strip() for phrase in re.split("[,;，、]", notes.get("trigger", "")))
     fields = fields | _moment(notes.get("at", "")) | {"triggers": tuple(filter(None, phrases))}
@@ -135,7 +137,7 @@ def _moment(text: str) -> dict[str, Any]:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    options = {"html": False, "maxNesting": 100}
+    options = {"html": False, "maxNesting": 2 * MAX_DEPTH + 4}
     # Indented text is far more often a sloppy list than code.
     return (
         MarkdownIt("commonmark", options).enable("table").disable(["inline", "code", "reference"])
@@ -146,12 +148,14 @@ def _blank(match: re.Match[str]) -> str:
     return "\n" * match[0].count("\n")
 
 
-def _blocks(text: str) -> Iterator[_Block]:
+def _blocks(name: str, text: str) -> Iterator[_Block]:
     """Paragraphs, items, table rows and code, under their headings and parent items."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _OTHER_SPACE.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n"))
     text = _OTHER_BULLET.sub(r"\1- ", _FRONT_MATTER.sub(_blank, text))
     text = _COMMENT.sub(lambda c: _blank(c) if "\n" in c[0] else c[0], clean(text, keep_lines=True))
     tokens = _parser().parse(text)
+    if any(token.level > 2 * MAX_DEPTH + 1 for token in tokens):
+        raise TooLargeError(f"{name} is nested past the limit of {MAX_DEPTH} levels")
     headings: dict[str, str] = {}
     parents: list[str] = []  # the first words of each open list item
     columns: list[str] = []
