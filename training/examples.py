@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import tempfile
+from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +20,6 @@ EVERYDAY = Path(__file__).parent.parent / "benchmarks" / "data" / "everyday.tsv"
 class Example(NamedTuple):
     text: str
     label: str  # a class; or several, with spaces between, when any of them would be right
-    source: str
     weight: float = 1.0
 
 
@@ -40,18 +40,35 @@ def own_messages() -> list[tuple[str, str]]:
     return [(kind, text) for kind, text in rows if text.casefold() not in held_out]
 
 
-def public_messages(folder: Path, name: str) -> list[str]:
-    return [bounded(row["text"]) for row in records(folder / "messages" / f"{name}.jsonl")]
+class Public(NamedTuple):
+    """The public data, less some sets and some families of preference topics."""
 
+    folder: Path
+    without: Collection[str] = ()
 
-def histories(folder: Path, name: str) -> dict[str, dict]:
-    paths = sorted((folder / "histories" / name).glob("*.json"))
-    return {f"{name}/{path.stem}": json.loads(path.read_bytes()) for path in paths}
+    def messages(self, name: str) -> list[str]:
+        rows = [] if name in self.without else records(self.folder / "messages" / f"{name}.jsonl")
+        return [bounded(row["text"]) for row in rows]
 
+    def questions(self, name: str) -> list[str]:
+        return [row["text"] for history in self._histories(name) for row in history["questions"]]
 
-def said(history: dict, role: str = "user") -> list[str]:
-    turns = (turn for session in history["sessions"] for turn in session["turns"])
-    return [bounded(turn["text"]) for turn in turns if turn["role"] == role]
+    def said(self, name: str) -> list[str]:
+        sessions = (each for history in self._histories(name) for each in history["sessions"])
+        turns = (turn for session in sessions for turn in session["turns"])
+        return [bounded(turn["text"]) for turn in turns if turn["role"] == "user"]
+
+    def pairs(self) -> list[list[str]]:
+        """Topics, preferences and requests."""
+        return [
+            [row["topic"], row["preference"], row["message"]]
+            for row in records(self.folder / "preferences.jsonl")
+            if row["topic"].partition("_")[0] not in self.without
+        ]
+
+    def _histories(self, name: str) -> list[dict]:
+        paths = [] if name in self.without else (self.folder / "histories" / name).glob("*.json")
+        return [json.loads(path.read_bytes()) for path in sorted(paths)]
 
 
 def embed(texts: list[str]) -> np.ndarray:

@@ -1,12 +1,11 @@
 """Refit the intent gate: `python training/gate.py DATA_FOLDER`."""
 
 import sys
-from collections.abc import Collection
 from pathlib import Path
 from typing import get_args
 
 import classifier
-from examples import DATA, Example, histories, own_messages, public_messages, records, said, table
+from examples import DATA, Example, Public, own_messages, table
 
 from oneira.recall.gate import WEIGHTS, Purpose
 
@@ -38,28 +37,24 @@ PUBLIC = {
 }
 
 
-def examples(folder: Path) -> list[Example]:
-    found = [Example(text, OWN[kind], "own") for kind, text in own_messages()]
+def examples(public: Public) -> list[Example]:
+    found = [Example(text, OWN[kind]) for kind, text in own_messages()]
     for name, (label, weight) in PUBLIC.items():
-        found += [Example(text, label, name, weight) for text in public_messages(folder, name)]
+        found += [Example(text, label, weight) for text in public.messages(name)]
     for kind, _, text in table(DATA / "statements.tsv"):
         if kind in ("standing", "fact", "chatter"):
-            found.append(Example(text, "other", "statements", 0.5))
-    found += [Example(row[2], "advice", "pairs", 0.5) for row in table(DATA / "preferences.tsv")]
-    for row in records(folder / "preferences.jsonl"):
-        found.append(Example(row["message"], "advice", f"preferences/{row['topic']}", 0.5))
-    for name, history in histories(folder, "locomo").items():
-        found += [Example(q["text"], "someone", name, 0.5) for q in history["questions"]]
-        found += [Example(text, "other followup", name, 0.3) for text in said(history)[::6]]
-    for history in histories(folder, "longmemeval-pooled").values():
-        found += [Example(t, f"world followup {ORDINARY}", "chat", 0.5) for t in said(history)]
-    return found
+            found.append(Example(text, "other", 0.5))
+    pairs = table(DATA / "preferences.tsv") + public.pairs()
+    found += [Example(request, "advice", 0.5) for _, _, request in pairs]
+    found += [Example(text, "someone", 0.5) for text in public.questions("locomo")]
+    found += [Example(text, "other followup", 0.3) for text in public.said("locomo")[::6]]
+    chat = public.said("longmemeval-pooled")
+    return found + [Example(text, f"world followup {ORDINARY}", 0.5) for text in chat]
 
 
-def fit(folder: Path, without: Collection[str] = ()) -> dict:
-    kept = [example for example in examples(folder) if example.source not in without]
-    return classifier.fit(kept, get_args(Purpose))
+def fit(public: Public) -> dict:
+    return classifier.fit(examples(public), get_args(Purpose))
 
 
 if __name__ == "__main__":
-    classifier.save(WEIGHTS, fit(Path(sys.argv[1])))
+    classifier.save(WEIGHTS, fit(Public(Path(sys.argv[1]))))

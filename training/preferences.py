@@ -6,7 +6,7 @@ from pathlib import Path
 import classifier
 import numpy as np
 import statements
-from examples import DATA, embed, records, table
+from examples import DATA, Public, embed, table
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
@@ -38,24 +38,22 @@ def projection(pairs: list[list[str]]) -> np.ndarray:
     return start + values["change"]
 
 
-def sieve(folder: Path, preferences: list[dict]) -> np.ndarray:
+def sieve(public: Public) -> np.ndarray:
     """A plane that nearly all standing facts are above, and most other messages below."""
-    examples = [e for e in statements.examples(folder, preferences) if e.label != "standing fact"]
+    examples = [e for e in statements.examples(public) if e.label != "standing fact"]
     vectors = embed([example.text for example in examples])
     standing = np.array([example.label == "standing" for example in examples])
     plane = LogisticRegression(class_weight="balanced").fit(vectors, standing).coef_[0]
     return np.append(plane, -np.quantile(vectors[standing] @ plane, 1 - SIEVE_KEEPS))
 
 
-def fit(folder: Path, preferences: list[dict]) -> dict:
-    public = [[row["topic"], row["preference"], row["message"]] for row in preferences]
+def fit(public: Public) -> dict:
     return {
-        "projection": projection(table(DATA / "preferences.tsv") + public),
+        "projection": projection(table(DATA / "preferences.tsv") + public.pairs()),
         "openness": OPENNESS,
-        "sieve": sieve(folder, preferences),
+        "sieve": sieve(public),
     }
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1])
-    classifier.save(WEIGHTS, fit(data, records(data / "preferences.jsonl")))
+    classifier.save(WEIGHTS, fit(Public(Path(sys.argv[1]))))

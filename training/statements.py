@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 import classifier
-from examples import DATA, Example, histories, own_messages, public_messages, records, said, table
+from examples import DATA, Example, Public, own_messages, table
 
 from oneira.search.statements import WEIGHTS, Kind
 
@@ -25,29 +25,25 @@ GATE_KINDS = {
 }
 
 
-def examples(folder: Path, preferences: list[dict]) -> list[Example]:
-    found = [Example(text, kind, "own", 2) for kind, _, text in table(DATA / "statements.tsv")]
-    found += [Example(t, GATE_KINDS[k], "own", 0.7) for k, t in own_messages() if k in GATE_KINDS]
-    pairs = [row[1:] for row in table(DATA / "preferences.tsv")]
-    for preference, message in pairs + [(r["preference"], r["message"]) for r in preferences]:
-        found += [Example(preference, "standing", "pairs"), Example(message, ASKS, "pairs", 0.5)]
+def examples(public: Public) -> list[Example]:
+    found = [Example(text, kind, 2) for kind, _, text in table(DATA / "statements.tsv")]
+    found += [Example(text, GATE_KINDS[k], 0.7) for k, text in own_messages() if k in GATE_KINDS]
+    for _, preference, request in table(DATA / "preferences.tsv") + public.pairs():
+        found += [Example(preference, "standing"), Example(request, ASKS, 0.5)]
     for name, label, step in (
         ("xquad", "question", 3),
         ("mgsm", ASKS, 4),
         ("self-instruct", ASKS, 1),
         ("massive", f"{ASKS} chatter", 4),
     ):
-        found += [Example(t, label, name, 0.3) for t in public_messages(folder, name)[::step]]
+        found += [Example(text, label, 0.3) for text in public.messages(name)[::step]]
     # Few turns of a chat state a standing fact, so together they teach what one is not.
-    for name, history in histories(folder, "locomo").items():
-        found += [Example(t, f"fact chatter {ASKS}", name, 0.3) for t in said(history)[::6]]
-    return found
+    return found + [Example(t, f"fact chatter {ASKS}", 0.3) for t in public.said("locomo")[::6]]
 
 
-def fit(folder: Path, preferences: list[dict]) -> dict:
-    return classifier.fit(examples(folder, preferences), get_args(Kind))
+def fit(public: Public) -> dict:
+    return classifier.fit(examples(public), get_args(Kind))
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1])
-    classifier.save(WEIGHTS, fit(data, records(data / "preferences.jsonl")))
+    classifier.save(WEIGHTS, fit(Public(Path(sys.argv[1]))))

@@ -1,19 +1,15 @@
 """Entries that reach a reply with no model call."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-import numpy as np
-
 from oneira.recall import gate
 from oneira.recall.preferences import Preferences
-from oneira.recall.triggers import triggered
+from oneira.recall.triggers import Triggers
 from oneira.search.index import Index, Mask
 from oneira.search.passages import Match, Passage
-from oneira.search.periods import period
 from oneira.search.ranker import ANSWERS, Query
 from oneira.search.twins import repeats, twins
 
@@ -28,35 +24,22 @@ class Lane(NamedTuple):
     strong: str | None = None  # why no deep recall is needed, if none is
 
 
-@dataclass
-class _Shelf:
-    """What the fast lane has picked out of one index, whose rows are only ever appended."""
-
-    seen: int = 0
-    with_triggers: list[int] = field(default_factory=list)
-    preferences: Preferences = field(default_factory=Preferences)
-
-    def follow(self, index: Index) -> None:
-        new = self.seen + np.flatnonzero(index.rows["curated"][self.seen :])
-        self.with_triggers += [row for row in new.tolist() if index.passages[row].triggers]
-        self.seen = len(index.passages)
-
-
-_shelves = WeakKeyDictionary[Index, _Shelf]()
+# What has been picked out of each index, whose rows are only ever appended.
+_shelves = WeakKeyDictionary[Index, tuple[Triggers, Preferences]]()
 
 
 def fast_lane(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -> Lane:
-    shelf = _shelves.setdefault(index, _Shelf())
-    shelf.follow(index)
-    with_triggers = [index.passages[row] for row in shelf.with_triggers if visible[row]]
-    called = [Match(entry, 1.0) for entry in triggered(with_triggers, query.whole or query.text)]
+    if index not in _shelves:
+        _shelves[index] = Triggers(), Preferences()
+    triggers, preferences = _shelves[index]
+    called = [Match(e, 1.0) for e in triggers.entries(index, visible, query.whole or query.text)]
     answers, ahead = _answers(index, query, ranked)
 
     # An outdated entry follows what outdates it, even when its trigger was said.
     outdated = {match.passage.id for match in answers} if ahead else set()
     current = [match for match in called if match.passage.id not in outdated]
     entries = _distinct(index, [], chain(current, ahead[:1], called, answers))
-    by_meaning = _by_meaning(index, visible, query, ranked, shelf.preferences)
+    by_meaning = _by_meaning(index, visible, query, ranked, preferences)
     entries += sorted(_distinct(index, entries, by_meaning), key=_age)
 
     if called:
@@ -83,7 +66,7 @@ def _answers(
     if not curated:
         return [], []
     others = [match for match in unseen(index, curated, answering) if match not in curated]
-    if period(query.text, query.now):  # the ranker knows what held at the time asked about
+    if query.period:  # the ranker knows what held at the time asked about
         return curated, [match for match in others if match.score > curated[0].score]
     curated.sort(key=lambda match: -match.passage.importance)
     newest = min(curated, key=_age)

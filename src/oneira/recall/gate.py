@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal, cast
 
-from oneira.search.classifier import Classifier, weights
+from oneira.search.classifier import classifier
 from oneira.search.index import SAID_BY, Index, Mask
 from oneira.search.passages import Match
 from oneira.search.ranker import ANSWERS, RELATED, Query
@@ -31,15 +31,10 @@ _WORLD_SHARE = 0.3  # a friend's name can sound like a famous one
 _INNER = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
 
 
-@cache
-def classifier() -> Classifier:
-    return Classifier(weights(WEIGHTS))
-
-
 def purposes(query: Query) -> dict[Purpose, float]:
     """What the message is for, by its words alone. The chances sum to 1."""
     vector = query.vector if query.built_in else None
-    return cast(dict[Purpose, float], classifier().chances(query.text, vector))
+    return cast(dict[Purpose, float], classifier(WEIGHTS).chances(query.text, vector))
 
 
 def intent(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -> float:

@@ -79,6 +79,11 @@ class Classifier:
 
 
 @cache
+def classifier(path: Path) -> Classifier:
+    return Classifier(weights(path))
+
+
+@cache
 def weights(path: Path) -> Arrays:
     """A file of fitted arrays. They are stored at half precision, in which arithmetic is slow."""
     with np.load(path) as file:

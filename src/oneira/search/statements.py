@@ -1,10 +1,9 @@
 """What kind of thing a text says. `training/statements.py` fits the weights."""
 
-from functools import cache
 from pathlib import Path
 from typing import Literal, cast
 
-from oneira.search.classifier import Classifier, weights
+from oneira.search.classifier import classifier
 from oneira.search.embedder import Vectors
 
 # A standing fact is about the speaker, and stays true: an allergy, a taste, a habit, a rule.
@@ -13,11 +12,6 @@ Kind = Literal["standing", "fact", "question", "request", "chatter"]
 WEIGHTS = Path(__file__).with_suffix(".npz")
 
 
-@cache
-def classifier() -> Classifier:
-    return Classifier(weights(WEIGHTS))
-
-
 def chances(text: str, vector: Vectors | None = None) -> dict[Kind, float]:
     """They sum to 1. `vector` is the built-in model's; without it, the wording alone decides."""
-    return cast(dict[Kind, float], classifier().chances(text, vector))
+    return cast(dict[Kind, float], classifier(WEIGHTS).chances(text, vector))
