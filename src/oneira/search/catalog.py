@@ -3,10 +3,10 @@
 import json
 import logging
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from zlib import crc32
@@ -15,10 +15,10 @@ import numpy as np
 
 from oneira.background import Chores
 from oneira.errors import OneiraError, StoreError
-from oneira.search import notes
+from oneira.search import notes, twins
 from oneira.search.embedder import Embedder
 from oneira.search.index import Index
-from oneira.search.passages import of_message
+from oneira.search.passages import Passage, of_message
 from oneira.store import disk, transcripts, vectors
 from oneira.store.database import digest
 from oneira.store.rows import Rows, State
@@ -26,8 +26,9 @@ from oneira.store.workspace import Workspace, decode
 
 log = logging.getLogger("oneira")
 
-FORMAT = 1  # of the file on disk; count it up when passages, terms or rows change
-MAX_CACHED_ROWS = 250_000  # over all spaces, beside the one in use: about 600 MB
+FORMAT = 2  # of the file on disk; count it up when passages, terms or rows change
+MAX_CACHED_BYTES = 400_000_000  # of all spaces' indexes, beside the one in use
+_EMPTY_BYTES = 20_000  # of a catalog whose index holds nothing
 _BATCH = 64
 
 _embedding = Chores("oneira-embedding")
@@ -39,8 +40,13 @@ class _Seen:
 
     revision: int = 0
     epoch: str = ""
-    files: dict[str, tuple[int | None, int]] = field(default_factory=dict)  # stamp and checksum
+    stamps: dict[str, int | None] = field(default_factory=dict)  # these three by file name
+    checksums: dict[str, int] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
+
+    def is_outdated(self, state: State) -> bool:
+        """Whether messages may have been removed or replaced. A new space has no epoch yet."""
+        return self.revision > state.revision or (self.revision > 0 and self.epoch != state.epoch)
 
 
 class Catalog:
@@ -54,6 +60,7 @@ class Catalog:
         self._lock = threading.RLock()
         self._backlog = threading.Lock()  # so that `sync` and the background do no work twice
         self._closed = False
+        self.weight = 0  # as it was last counted against `MAX_CACHED_BYTES`
 
     @property
     def path(self) -> Path:
@@ -82,10 +89,14 @@ class Catalog:
 
     def _caught_up(self, state: State | None = None) -> Index:
         try:
-            return self._follow(state or self.rows.state())
+            index = self._follow(state or self.rows.state())
         except BaseException:
             self._index = None  # half a change may have been applied
             raise
+        if index.weight > 1.05 * self.weight:
+            self.weight = index.weight
+            _make_room()
+        return index
 
     def embed_soon(self) -> None:
         self._closed = False
@@ -115,9 +126,9 @@ class Catalog:
         with self._lock:
             if not (self._index and self.rows.database.is_local):
                 return
-            if self._unsaved <= min(self.size // 20, 2000):
+            if self._unsaved <= self.size // 25:
                 return
-            seen = json.dumps([self._signature(), asdict(self._seen)]).encode()
+            seen = json.dumps([self._signature(), vars(self._seen)]).encode()
             with suppress(StoreError), disk.replacing(self.path) as file:
                 arrays = self._index.pack() | {"seen": np.frombuffer(seen, np.uint8)}
                 np.savez(file, allow_pickle=False, **arrays)
@@ -125,12 +136,23 @@ class Catalog:
             if self.rows.state().epoch != self._seen.epoch:  # it may hold what was just forgotten
                 self.path.unlink(missing_ok=True)
 
+    def scrub(self) -> None:
+        """Leave nothing on disk of what the store no longer holds."""
+        with self._lock:
+            self._delete_file()
+            self._unsaved = len(self._caught_up().row_of)
+            self.save()
+
     def discard(self) -> None:
         """Drop the index, here and on disk. The next call builds it from the store."""
-        with self._lock, disk.explained():
+        with self._lock:
+            self._delete_file()
+            self._index = None
+
+    def _delete_file(self) -> None:
+        with disk.explained():
             disk.sweep(self.path)
             self.path.unlink(missing_ok=True)
-            self._index = None
 
     def _signature(self) -> list[object]:
         return [FORMAT, self.embedder.name]
@@ -140,33 +162,29 @@ class Catalog:
         # Whatever is wrong with the file, the answer is the same: build the index again.
         with suppress(Exception), self.path.open("rb") as file, np.load(file) as arrays:
             signature, seen = json.loads(arrays["seen"].tobytes())
-            self._seen = _Seen(**seen)
-            same = signature == self._signature() and self._seen.epoch == state.epoch
-            if same and self._seen.revision <= state.revision:
+            if signature == self._signature():
+                self._seen = _Seen(**seen)
                 return Index.unpack(arrays)
         self._seen = _Seen(epoch=state.epoch)
         return Index()
 
     def _follow(self, state: State) -> Index:
-        if state.epoch != self._seen.epoch or state.revision < self._seen.revision:
+        index = self._index = self._index or self._load(state)
+        seen, new = self._seen, list[str]()
+        if seen.is_outdated(state):
             state = self.rows.state()  # the caller's may be older than what another thread saw
-        if self._seen.revision == 0 and self._index:
-            self._seen.epoch = state.epoch  # a space has no epoch before its first row
-        replaced = state.epoch != self._seen.epoch or state.revision < self._seen.revision
-        if self._index is None or replaced:
-            self._index = self._load(state)
-        index, seen = self._index, self._seen
-        changed = state.revision > seen.revision
-        if changed and index.waiting:
-            self._set_vectors(index, vectors.since(self.rows, self.embedder.name, seen.revision))
-        new = self._follow_files(index) if changed or self.rows.database.is_local else []
-        if changed:
-            new += index.add(
-                passage
-                for m in transcripts.between(self.rows, seen.revision, state.revision)
-                for passage in of_message(m.session, m.number, m.role, m.speaker, m.at, m.text)
-            )
-            seen.revision = state.revision
+        replaced = seen.is_outdated(state)
+        changed = replaced or state.revision > seen.revision
+        if replaced:
+            new += self._compare_conversations(index, state)
+        elif changed:
+            if index.waiting:
+                found = vectors.since(self.rows, self.embedder.name, seen.revision)
+                self._set_vectors(index, found)
+            new += index.add(self._said(seen.revision, state.revision))
+        seen.epoch, seen.revision = state.epoch, state.revision
+        if changed or self.rows.database.is_local:
+            new += self._follow_files(index)
         if new:
             self._unsaved += len(new)
             self._set_vectors(index, vectors.named(self.rows, self.embedder.name, new))
@@ -174,37 +192,55 @@ class Catalog:
             self._index = Index.unpack(index.pack())
         return self._index
 
-    def _follow_files(self, index: Index) -> list[str]:
-        stamps, files, problems = self.workspace.stamps(), self._seen.files, self._seen.problems
-        for name in files.keys() - stamps.keys():
-            index.remove((True, name))
-            problems.pop(name, None)
-            del files[name]
-            self._unsaved += 1
-        new = []
-        for name, stamp in sorted(stamps.items()):
-            old_stamp, old_checksum = files.get(name, (None, None))
-            if stamp is not None and stamp == old_stamp:
-                continue
-            text = self._read(name)
-            files[name] = stamp, crc32(text.encode())
-            if files[name][1] != old_checksum:
-                index.remove((True, name))
-                new += index.add(notes.passages(name, text))
-        return new
+    def _said(self, after: int, until: int) -> Iterable[Passage]:
+        for m in transcripts.between(self.rows, after, until):
+            yield from of_message(m.session, m.number, m.role, m.speaker, m.at, m.text)
 
-    def _read(self, name: str) -> str:
+    def _compare_conversations(self, index: Index, state: State) -> list[str]:
+        """After a forget or a restore. Reading every message costs far less than indexing it."""
+        stored = defaultdict(list, {name: [] for is_file, name in index.sources if not is_file})
+        for passage in self._said(0, state.revision):
+            stored[passage.source].append(passage)
+        for name, said in stored.items():
+            index.replace((False, name), said)
+        if not self.rows.database.is_local:  # rows' numbers, too, may have been given out anew
+            self._seen.stamps = dict.fromkeys(self._seen.stamps)
+        self._unsaved += len(index.row_of)
+        return list(index.waiting)
+
+    def _follow_files(self, index: Index) -> list[str]:
+        stamps, seen = self.workspace.stamps(), self._seen
+        if stamps == seen.stamps and None not in stamps.values():
+            return []
+        for name in seen.stamps.keys() - stamps.keys():
+            index.replace((True, name), [])
+            seen.problems.pop(name, None)
+            seen.checksums.pop(name, None)
+            self._unsaved += 1
+        known, seen.stamps = seen.stamps, stamps
+        stale = [name for name, stamp in stamps.items() if not stamp or stamp != known.get(name)]
+        self._unsaved += sum(stamps[name] is not None for name in stale)
+        return [key for name in sorted(stale) for key in self._follow_file(index, name)]
+
+    def _follow_file(self, index: Index, name: str) -> list[str]:
         """One unreadable file is reported, and does not stop the rest."""
-        known = self._seen.problems.pop(name, None)
+        seen, passages = self._seen, []
         try:
-            return decode(name, self.workspace.read(name) or b"")
+            data = self.workspace.read(name) or b""
+            checksum, old = crc32(data), seen.checksums.get(name)
+            seen.checksums[name] = checksum
+            if checksum == old:
+                return []
+            passages = notes.passages(name, decode(name, data))
+            seen.problems.pop(name, None)
         except OneiraError as error:
-            if not self.rows.database.is_local and isinstance(error, StoreError):
+            if isinstance(error, StoreError) and not self.rows.database.is_local:
                 raise
-            self._seen.problems[name] = str(error)
-            if known != str(error):
+            seen.checksums.pop(name, None)
+            if seen.problems.get(name) != str(error):
                 log.warning("left out of memory: %s", error)
-            return ""
+            seen.problems[name] = str(error)
+        return index.replace((True, name), [twins.timed(index, passage) for passage in passages])
 
     def _set_vectors(self, index: Index, found: dict[str, bytes]) -> None:
         before = len(index.waiting)
@@ -250,13 +286,24 @@ _opening = threading.Lock()
 
 
 def open_catalog(rows: Rows, workspace: Workspace, embedder: Embedder) -> Catalog:
-    """The process's one catalog of a space. The least recently used make room for new ones."""
+    """The process's one catalog of a space."""
     key = (rows, workspace, embedder)
     with _opening:
-        if key not in _catalogs:
-            cost = sum(catalog.size + 100 for catalog in _catalogs.values())
-            while cost > MAX_CACHED_ROWS and len(_catalogs) > 1:
-                cost -= _catalogs.popitem(last=False)[1].size + 100
-            _catalogs[key] = Catalog(rows, workspace, embedder)
-        _catalogs.move_to_end(key)
-        return _catalogs[key]
+        if catalog := _catalogs.get(key):
+            _catalogs.move_to_end(key)
+            return catalog
+        catalog = _catalogs[key] = Catalog(rows, workspace, embedder)
+    _make_room()
+    return catalog
+
+
+def _make_room() -> None:
+    """Drop the catalogs that were used longest ago."""
+    with _opening:
+        weights = [catalog.weight + _EMPTY_BYTES for catalog in _catalogs.values()][:-1]
+        excess = sum(weights) - MAX_CACHED_BYTES
+        for weight in weights:
+            if excess <= 0:
+                break
+            _catalogs.popitem(last=False)
+            excess -= weight

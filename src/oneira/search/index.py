@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oneira.audience import Audience
-from oneira.search.passages import Passage
+from oneira.search.passages import Passage, Passages
 from oneira.search.terms import terms
 from oneira.search.wording import TRAITS, language, questions, traits
 from oneira.store.database import digest
@@ -44,7 +44,7 @@ class Index:
     """Rows are only appended. A removed one is marked, and goes when the index is next packed."""
 
     def __init__(self) -> None:
-        self.passages: list[Passage] = []
+        self.passages = Passages()
         self.row_of: dict[str, int] = {}  # live passages, by id
         self.sources: dict[Source, int] = {}
         self.waiting: dict[str, list[int]] = {}  # rows with no vector, by their wording's digest
@@ -64,6 +64,11 @@ class Index:
     def vectors(self) -> NDArray[np.float32]:
         """Zeros where a row is not `embedded`; no columns at all before the first vector."""
         return self._vectors[: len(self.passages)]
+
+    @property
+    def weight(self) -> int:
+        """Roughly how many bytes of memory it takes."""
+        return 1200 * len(self.passages) + 200 * len(self._postings) + self.vectors.nbytes
 
     def postings(self, term: str) -> NDArray[np.int32]:
         """The rows that hold `term`, in order, once for each time that they do."""
@@ -135,24 +140,35 @@ class Index:
             fields.append((at, source, len(words), *links, *flags, *manner))
             self._last[source] = row
             digests.append(self._await_vector(row))
-        self._reserve(len(self.passages))
+        if not fields:
+            return []
+        if len(self.passages) > len(self._rows):
+            self._grow(len(self.passages))
         new = np.arange(first, len(self.passages))
         self._rows[new] = np.array(fields, _ROW)
         previous = self._rows["previous"][new]
         self._rows["following"][previous[previous >= 0]] = new[previous >= 0]
         return digests
 
-    def remove(self, source: Source) -> None:
-        rows = self.rows_of(source)
-        self._rows["alive"][rows] = False
-        self._last.pop(self.sources.get(source, -1), None)
-        for row in rows:
-            passage = self.passages[row]
-            del self.row_of[passage.id]
-            if others := self.waiting.get(key := digest(passage.wording)):
-                others.remove(row)
-                if not others:
-                    del self.waiting[key]
+    def replace(self, source: Source, passages: Iterable[Passage]) -> list[str]:
+        """Make `passages` all that `source` holds. Returns what `add` does.
+
+        Rows stay as far as their order allows, so an addition or a removal costs no indexing.
+        """
+        distinct: dict[str, Passage] = {}
+        for passage in passages:
+            distinct.setdefault(passage.id, passage)
+        wanted, kept = list(distinct.values()), list[int]()
+        for row in self.rows_of(source):
+            if len(kept) < len(wanted) and self.passages[row] == wanted[len(kept)]:
+                kept.append(row)
+            else:
+                self._remove(row)
+        if source in self.sources:
+            chain = [-1, *kept, -1]
+            self._rows["previous"][kept], self._rows["following"][kept] = chain[:-2], chain[2:]
+            self._last[self.sources[source]] = chain[-2]
+        return self.add(wanted[len(kept) :])
 
     def set_vectors(self, vectors: Mapping[str, bytes]) -> None:
         for key, data in vectors.items():
@@ -176,15 +192,13 @@ class Index:
         owners = np.repeat(np.arange(len(sizes)), sizes)[alive[postings]]
         kept, counts = np.unique(owners, return_counts=True)
         words, sources = list(self._postings), list(self.sources)
-        text = [
-            [self.passages[row] for row in np.flatnonzero(alive)],
-            [words[term] for term in kept],
-            [sources[source] for source in used],
-        ]
+        ids = list(self.row_of)  # in the order of their rows
+        names = [ids, [words[term] for term in kept], [sources[source] for source in used]]
         return {
-            "text": np.frombuffer(json.dumps(text).encode(), np.uint8),
+            "names": np.frombuffer(json.dumps(names).encode(), np.uint8),
+            "passages": np.frombuffer(self.passages.pack(self.row_of.values()), np.uint8),
             "rows": rows,
-            "vectors": self.vectors[alive].astype(np.float16),
+            "vectors": self.vectors.astype(np.float16)[alive],
             "postings": renumbered[postings[alive[postings]]],
             "ends": np.cumsum(counts),
         }
@@ -192,12 +206,13 @@ class Index:
     @classmethod
     def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
         index = cls()
-        passages, words, sources = json.loads(arrays["text"].tobytes())
-        index.passages = [Passage(*fields) for fields in passages]
-        index.row_of = {passage.id: row for row, passage in enumerate(index.passages)}
+        ids, words, sources = json.loads(arrays["names"].tobytes())
+        index.passages = Passages(arrays["passages"].tobytes())
+        index.row_of = dict(zip(ids, range(len(ids)), strict=True))
         index.sources = {(is_file, name): code for code, (is_file, name) in enumerate(sources)}
-        rows = index._rows = arrays["rows"].astype(_ROW)
-        index._vectors = arrays["vectors"].astype(np.float32)
+        index._rows, index._vectors = arrays["rows"].astype(_ROW), arrays["vectors"]
+        index._grow(len(ids))
+        rows = index.rows
         postings, ends = array("i", arrays["postings"].tobytes()), arrays["ends"].tolist()
         for word, start, end in zip(words, [0, *ends], ends, strict=False):
             index._postings[word] = postings[start:end]
@@ -212,8 +227,19 @@ class Index:
         self.waiting.setdefault(key, []).append(row)
         return key
 
-    def _reserve(self, size: int) -> None:
-        if size > len(self._rows):
-            spare = size + size // 4 - len(self._rows)
-            self._rows = np.concatenate([self._rows, np.zeros(spare, _ROW)], dtype=_ROW)
-            self._vectors = np.pad(self._vectors, ((0, spare), (0, 0)))
+    def _remove(self, row: int) -> None:
+        passage = self.passages[row]
+        self._rows["alive"][row] = False
+        del self.row_of[passage.id]
+        if not self._rows["embedded"][row]:
+            key = digest(passage.wording)
+            self.waiting[key].remove(row)
+            if not self.waiting[key]:
+                del self.waiting[key]
+
+    def _grow(self, size: int) -> None:
+        """Make room for `size` rows and some more, which take no memory until they are written."""
+        size += size // 4 + 8
+        rows, vectors = np.zeros(size, _ROW), np.zeros((size, self._vectors.shape[1]), np.float32)
+        rows[: len(self._rows)], vectors[: len(self._vectors)] = self._rows, self._vectors
+        self._rows, self._vectors = rows, vectors

@@ -1,7 +1,8 @@
 """The unit of memory: one message, list item or paragraph, split when long."""
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
@@ -49,6 +50,37 @@ class Passage(NamedTuple):
         if self.whole_day:
             return datetime.fromtimestamp(self.at, UTC).replace(hour=0, tzinfo=zone)
         return datetime.fromtimestamp(self.at, zone)
+
+
+class Passages:
+    """A list whose packed entries, a line of JSON each, are decoded when they are first read."""
+
+    def __init__(self, packed: bytes = b"") -> None:
+        self._entries: list[Passage | bytes] = [*packed.splitlines()]
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[Passage]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, row: int) -> Passage:
+        entry = self._entries[row]
+        if isinstance(entry, bytes):
+            fields = json.loads(entry.decode())
+            fields[_TRIGGERS] = tuple(fields[_TRIGGERS])
+            entry = self._entries[row] = Passage(*fields)
+        return entry
+
+    def append(self, passage: Passage) -> None:
+        self._entries.append(passage)
+
+    def pack(self, rows: Iterable[int]) -> bytes:
+        entries = map(self._entries.__getitem__, rows)
+        return b"\n".join(e if isinstance(e, bytes) else json.dumps(e).encode() for e in entries)
+
+
+_TRIGGERS = Passage._fields.index("triggers")
 
 
 @dataclass(frozen=True, slots=True)
