@@ -162,7 +162,7 @@ def _set(view: View, keys: Sequence[str], value: object) -> None:
             f"{path} is a link to an openclaw.json, which oneira never writes; "
             "name that file in $ONEIRA_CONFIG instead"
         )
-    with disk.explained(), FileLock(disk.folder(space.home) / "settings.lock"):
+    with disk.explained(), FileLock(disk.folder(space.home) / "settings.lock", mode=0o600):
         text = path.read_bytes().decode() if path.exists() else ""
         disk.write(path, with_key(text, keys, value).encode())
 

@@ -14,6 +14,8 @@ from oneira.space import View
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
+NO_EXTRA = "a model needs oneira's 'models' extra: pip install 'oneira[models]'"
+
 _timeouts: Expiring[int] = Expiring(1000)  # in a row, for each model
 
 

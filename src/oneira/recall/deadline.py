@@ -1,4 +1,4 @@
-"""One deadline for a whole recall: the work runs on another thread, and the caller stops waiting."""
+"""One deadline for a whole recall: it runs on another thread, and the caller stops waiting."""
 
 import asyncio
 import os

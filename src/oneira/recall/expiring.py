@@ -11,7 +11,7 @@ Value = TypeVar("Value")
 
 
 class Expiring(Generic[Value]):
-    """A bounded table whose values age by the space's clock or the real one, whichever is faster."""
+    """A bounded table whose values age by the space's clock or the real one, if that is faster."""
 
     def __init__(self, size: int) -> None:
         self._size = size

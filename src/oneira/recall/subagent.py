@@ -13,17 +13,15 @@ from oneira.config.providers import Endpoint
 from oneira.errors import ConfigError, StoreError
 from oneira.messages import Message
 from oneira.recall import log, prompt
-from oneira.recall.choice import Choice
+from oneira.recall.choice import NO_EXTRA, Choice
 from oneira.recall.deadline import Deadline
 from oneira.recall.evidence import Evidence
 from oneira.redaction import redact
 
 try:
     import pydantic_ai
-except ImportError:
-    raise ConfigError(
-        "a model needs oneira's 'models' extra: pip install 'oneira[models]'"
-    ) from None
+except ImportError as error:
+    raise ConfigError(NO_EXTRA) from error
 from pydantic_ai import Agent, ModelSettings, RunContext, Tool, ToolDefinition, UsageLimits
 from pydantic_ai.capabilities import PrepareTools
 from pydantic_ai.direct import model_request
@@ -34,6 +32,7 @@ from pydantic_ai.messages import (
     ToolReturnPart,
 )
 from pydantic_ai.models import Model
+from pydantic_ai.profiles import ModelProfile
 
 pydantic_ai.BANNER_ENABLED = False  # it would land in a hook's or a command's output
 
@@ -76,6 +75,7 @@ def ask(
         _model(choice),
         name="active-memory",
         deps_type=Evidence,
+        output_type=[str, type(None)],  # or an empty reply would be asked for again
         instructions=prompt.instructions(config, bool(tools)),
         tools=list(tools.values()),
         model_settings=_settings(config),
@@ -102,7 +102,10 @@ def probe(choice: Choice, config: RecallConfig) -> float:
 
 
 async def _talk(
-    agent: Agent[Evidence, str], request: str, evidence: Evidence, messages: list[ModelMessage]
+    agent: Agent[Evidence, str | None],
+    request: str,
+    evidence: Evidence,
+    messages: list[ModelMessage],
 ) -> str:
     limits = UsageLimits(request_limit=MAX_CALLS, tool_calls_limit=_MAX_TOOL_CALLS)
     async with agent.iter(request, deps=evidence, usage_limits=limits) as run:
@@ -112,7 +115,7 @@ async def _talk(
                 evidence.model_calls += 1
                 messages.append(node.request)
                 node.request.parts = [_noted(part, evidence) for part in node.request.parts]
-        return run.result.output if run.result else ""
+        return (run.result and run.result.output) or ""
 
 
 def _noted(part: Any, evidence: Evidence) -> Any:
@@ -157,6 +160,18 @@ def _model(choice: Choice) -> Model:
 
 @lru_cache(maxsize=32)
 def _connected(endpoint: Endpoint, process: int) -> Model:
+    return connect(endpoint)
+
+
+def connect(endpoint: Endpoint) -> Model:
+    """A new client, whose connections belong to the event loop that first uses it."""
+    try:
+        return _client(endpoint)
+    except ImportError as error:
+        raise ConfigError(NO_EXTRA) from error
+
+
+def _client(endpoint: Endpoint) -> Model:
     # Never without a key: a client would send one from the environment to this address instead.
     key, url = endpoint.key or "none", endpoint.base_url
     if endpoint.api == "anthropic-messages":
@@ -175,4 +190,6 @@ def _connected(endpoint: Endpoint, process: int) -> Model:
     from pydantic_ai.providers.openai import OpenAIProvider
 
     kind = OpenAIResponsesModel if endpoint.api == "openai-responses" else OpenAIChatModel
-    return kind(endpoint.model, provider=OpenAIProvider(api_key=key, base_url=url))
+    # The library knows only OpenAI's own models, and would keep `thinking` from all others.
+    profile = None if endpoint.provider == "openai" else ModelProfile(supports_thinking=True)
+    return kind(endpoint.model, provider=OpenAIProvider(api_key=key, base_url=url), profile=profile)

@@ -15,7 +15,7 @@ from oneira.recall.context import block
 from oneira.recall.deadline import Deadline
 from oneira.recall.evidence import Evidence
 from oneira.recall.expiring import Expiring
-from oneira.recall.fast_lane import fast_lane
+from oneira.recall.fast_lane import fast_lane, unseen
 from oneira.recall.outcome import Recall, Status
 from oneira.recall.seen import Seen
 from oneira.recall.summary import cut, is_none, plain
@@ -152,7 +152,8 @@ class Turn:
             found = seen.others(ranked)
             if len(ranked) == _RANKED > 2 * len(found):  # the history has crowded out the rest
                 found = seen.others(rank(index, query, visible, 5 * _RANKED))[:_RANKED]
-            self._found = [match for match in found if match.score >= RELATED]
+            related = (match for match in found if match.score >= RELATED)
+            self._found = unseen(index, lane.entries, related)
             is_empty = not visible.any()
         try:
             return self._deep(view, Evidence(view, query, seen), is_empty)
@@ -233,9 +234,9 @@ def refusal(view: View, origin: str = "user") -> str | None:
     if "incognito" in view.state.switches:
         return "this conversation is incognito"
     if "paused" in view.state.switches:
-        return "Active Memory is paused in this conversation"
+        return "recall was paused with /active-memory off"
     if not view.settings.recall.enabled:
-        return "Active Memory is switched off"
+        return "recall is switched off in the settings"
     return view.audience.refusal
 
 
