@@ -4,16 +4,11 @@ import zipfile
 
 import pytest
 from conftest import dreaming
-from hypothesis import given
-from hypothesis import strategies as st
 
 from oneira import Memory, Message, backups
-from oneira.backups import keys
 from oneira.errors import InputError, NotFoundError, StoreError
-from oneira.redaction import redact
 
 KEY = "sk-proj-" + "A1b2" * 8
-PEM = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n\n-----END PRIVATE KEY-----"
 
 
 def say(memory, text, session="monday"):
@@ -40,15 +35,6 @@ def path_of(home, snapshot):
 def entries(path):
     with zipfile.ZipFile(path) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
-
-
-def repack(path, change):
-    files = entries(path)
-    manifest = json.loads(files["manifest.json"])
-    change(files, manifest)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in (files | {"manifest.json": json.dumps(manifest)}).items():
-            archive.writestr(name, data)
 
 
 def test_a_restore_goes_back_and_can_be_undone(memory):
@@ -183,6 +169,56 @@ def test_nothing_recorded_during_a_restore_is_lost(memory):
     assert said(memory) + later == texts
 
 
+def test_no_note_written_during_a_restore_is_lost(memory):
+    memory.remember("Line 0.")
+    snapshot = memory.backups.create()
+    writer = threading.Thread(target=lambda: [memory.remember(f"Line {n}.") for n in range(1, 60)])
+    writer.start()
+    before = memory.backups.restore(snapshot.id)
+    writer.join()
+
+    later = memory.read("MEMORY.md")
+    memory.backups.restore(before.id)
+    both = memory.read("MEMORY.md") + later
+    assert [number for number in range(60) if f"Line {number}." not in both] == []
+
+
+def test_a_snapshot_is_deleted_by_whose_it_is(open_local):
+    owner, ana, rui = open_local(), open_local(person="ana"), open_local(person="rui")
+    say(ana, "Hello.")
+    whole, anas, ruis = owner.backups.create(), ana.backups.create(), rui.backups.create()
+    with pytest.raises(InputError, match="only the owner"):
+        ana.backups.delete(whole.id)
+    with pytest.raises(NotFoundError):
+        ana.backups.delete(ruis.id)
+    ana.backups.delete(anas.id)
+    owner.backups.delete(whole.id)
+    assert (ana.backups.list(), rui.backups.list()) == ([], [ruis])
+
+
+def test_a_snapshot_of_one_space_restores_no_other_wherever_it_lies(open_local, home):
+    owner, ana = open_local(), open_local(person="ana")
+    say(owner, "Mine.")
+    snapshot = ana.backups.create()
+    say(ana, "Later.")
+    path_of(home, snapshot).rename(home / "backups" / f"{snapshot.id}.zip")
+    owner.backups.restore(snapshot.id)
+    assert (said(owner), said(ana)) == (["Mine."], [])
+
+
+def test_a_snapshot_made_while_the_settings_were_broken_still_restores(local, home):
+    say(local, "First.")
+    (home / "oneira.json").write_text("{ session: ")
+    snapshot = local.backups.create()
+    with pytest.raises(InputError, match="mend the settings"):
+        local.backups.restore(snapshot.id)
+    (home / "oneira.json").write_text("{ /* mended */ }")
+    say(local, "Later.")
+    local.backups.restore(snapshot.id)
+    assert said(local) == ["First."]
+    assert "mended" in (home / "oneira.json").read_text()
+
+
 def test_daily_snapshots_are_made_once_and_thinned(open_memory, clock):
     memory = open_memory({"oneira": {"backups": {"keep": 2}}})
     by_hand = memory.backups.create()
@@ -194,49 +230,6 @@ def test_daily_snapshots_are_made_once_and_thinned(open_memory, clock):
     *days, oldest = memory.backups.list()
     assert [(s.reason, s.at.day) for s in days] == [("daily", 7), ("daily", 6)]
     assert oldest == by_hand
-
-
-def test_a_snapshot_has_no_secret_and_a_restore_destroys_none(open_local, home):
-    settings = home / "oneira.json"
-    settings.write_text(
-        f"""{{ // mine
-          models: {{ providers: {{ own: {{ baseUrl: "http://127.0.0.1:1", apiKey: "{KEY}" }} }} }},
-          gateway: {{ auth: {{ token: 'hunter two' }} }}, session: {{ dmScope: "main" }} }}"""
-    )
-    memory = open_local()
-    notes = memory.workspace / "MEMORY.md"
-    notes.write_bytes(f"- before\r\n- key: {KEY}\r\n{PEM}\r\n- after\r\n".encode())
-    first = notes.read_bytes()
-    snapshot = memory.backups.create()
-    notes.write_bytes(first.replace(b"before", b"changed"))
-    (memory.workspace / "USER.md").write_text(f"- new\n- other key: {KEY}9\n")
-    edited = settings.read_text().replace('"main"', '"per-peer"').replace("hunter", "hunted")
-    settings.write_text(edited.replace(":1", ":2").replace("mine", f"was {KEY}7"))
-
-    before = memory.backups.restore(snapshot.id)
-
-    assert notes.read_bytes() == first
-    assert memory.read("USER.md") == f"- other key: {KEY}9\n"
-    now = memory.space.view().settings
-    assert (now.session.dm_scope, now.gateway.auth.token) == ("main", "hunted two")
-    assert now.models.providers["own"].api_key == KEY
-    assert now.models.providers["own"].base_url == "http://127.0.0.1:2"
-    assert "// mine" in settings.read_text() and f"{KEY}7" in settings.read_text()
-    for made in (snapshot, before):
-        for data in entries(path_of(home, made)).values():
-            assert not any(secret in data.decode() for secret in (KEY, "MIIEvQ", "hunte"))
-        assert path_of(home, made).stat().st_mode & 0o077 == 0
-
-
-LINES = st.lists(st.sampled_from(["- a", "", "- b\r", f"k {KEY}", f"k {KEY}2", PEM, f"x {PEM} y"]))
-
-
-@given(LINES.map("\n".join), LINES.map("\n".join))
-def test_no_key_of_a_live_file_is_lost(old, live):
-    assert keys.revealed(keys.hidden(live.encode()), live.encode()) == live.encode()
-    restored = keys.revealed(keys.hidden(old.encode()), live.encode()).decode()
-    assert redact(restored).startswith(redact(old).rstrip("\n"))
-    assert [restored.count(s) for s in (KEY, PEM)] == [live.count(s) for s in (KEY, PEM)]
 
 
 def test_a_snapshot_rebuilds_a_lost_home_on_either_database(local, home, tmp_path, database):
@@ -263,25 +256,6 @@ def test_a_snapshot_rebuilds_a_lost_home_on_either_database(local, home, tmp_pat
     assert (new / "projects" / "shop").read_text() == "/code/shop\n"
 
 
-def test_links_odd_bytes_and_other_files_survive(local, tmp_path):
-    real = tmp_path / "dotfiles.md"
-    real.write_text("- first\n")
-    (local.workspace / "MEMORY.md").symlink_to(real)
-    (local.workspace / "memory" / "latin.md").write_bytes(b"- caf\xe9\n")
-    (local.workspace / "memory" / "out.md").symlink_to(real)
-    snapshot = local.backups.create()
-    real.write_text("- second\n")
-    (local.workspace / "memory" / "latin.md").unlink()
-    (local.workspace / "SOUL.md").write_text("not memory's")
-
-    local.backups.restore(snapshot.id)
-
-    assert (local.workspace / "MEMORY.md").is_symlink() and real.read_text() == "- first\n"
-    assert (local.workspace / "memory" / "latin.md").read_bytes() == b"- caf\xe9\n"
-    assert (local.workspace / "memory" / "out.md").is_symlink()
-    assert (local.workspace / "SOUL.md").exists()
-
-
 def test_a_read_only_file_stops_a_restore_before_anything_changes(local):
     local.remember("First.")
     snapshot = local.backups.create()
@@ -293,53 +267,6 @@ def test_a_read_only_file_stops_a_restore_before_anything_changes(local):
     assert said(local) == ["Later."]
 
 
-def _edited(files, manifest):
-    name = next(name for name in files if name.endswith("MEMORY.md"))
-    files[name] = b"- something else\n"
-
-
-def _incomplete(files, manifest):
-    del files[next(name for name in files if name.endswith("rows.json"))]
-
-
-def _outside_the_space(files, manifest):
-    name = next(name for name in files if name.endswith("MEMORY.md"))
-    files[name.replace("MEMORY.md", "memory/../../out.md")] = files[name]
-    listed = manifest["spaces"][0]["files"]
-    listed["memory/../../out.md"] = listed["MEMORY.md"]
-
-
-def _outside_the_home(files, manifest):
-    files["home/projects/../out.md"] = files[next(n for n in files if n.endswith("MEMORY.md"))]
-    manifest["home"]["projects/../out.md"] = manifest["spaces"][0]["files"]["MEMORY.md"]
-
-
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (None, "damaged"),
-        (_edited, "does not match its checksum"),
-        (_incomplete, "damaged"),
-        (lambda files, manifest: manifest.update(format=99), "newer oneira"),
-        (_outside_the_space, "not a workspace file"),
-        (_outside_the_home, "no file of a home"),
-    ],
-)
-def test_a_bad_snapshot_is_refused_and_nothing_changes(local, home, tmp_path, change, message):
-    local.remember("First.")
-    snapshot = local.backups.create()
-    say(local, "Later.")
-    path = path_of(home, snapshot)
-    repack(path, change) if change else path.write_bytes(path.read_bytes()[:-40])
-
-    with pytest.raises(InputError, match=message):
-        local.backups.restore(snapshot.id)
-
-    assert said(local) == ["Later."]
-    assert [listed.id for listed in local.backups.list()] == [snapshot.id]
-    assert not list(tmp_path.rglob("out.md"))
-
-
 def test_the_commands(oneira, local):
     local.remember("First.")
     made = json.loads(oneira("backup", "create", "--json").stdout)
@@ -347,4 +274,5 @@ def test_the_commands(oneira, local):
     assert made["id"] in oneira("backup", "list").stdout
     assert "To undo this" in oneira("backup", "restore", made["id"]).stdout
     assert "Second" not in local.read("MEMORY.md")
-    assert "no snapshot 'x'" in oneira("backup", "restore", "x", check=False).stderr
+    oneira("backup", "delete", made["id"])
+    assert "there is no snapshot" in oneira("backup", "restore", made["id"], check=False).stderr

@@ -1,5 +1,6 @@
 """Putting a snapshot back: all of it or none, and nothing that was forgotten since."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -75,8 +76,10 @@ def _home_changes(reader: Reader, space: Space) -> Iterator[Change]:
     if problem := space.settings_file.problem:  # no snapshot could keep them as they are
         raise ConfigError(f"mend the settings before a restore: {problem}")
     files = reader.home_files()
-    if (saved := files.pop(SETTINGS, None)) is not None:
-        path, live = space.settings_file.path, saving.settings_bytes(space)
+    path, saved = space.settings_file.path, files.pop(SETTINGS, None)
+    # Settings that a deployment mounts from elsewhere, read-only, are the deployment's.
+    if saved is not None and (path.is_relative_to(space.home) or os.access(path, os.W_OK)):
+        live = saving.settings_bytes(space)
         if (new := keys.restored_settings(path, saved, live or b"")) != (live or b""):
             yield Change(path, live, new or b"{}\n", "settings")
     for name, data in files.items():

@@ -1,5 +1,6 @@
 """A whole space as plain values, which mean the same on both databases."""
 
+import codecs
 import logging
 import secrets
 from collections.abc import Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from oneira.errors import OneiraError
+from oneira.errors import InputError, OneiraError
 from oneira.store import tables
 from oneira.store.database import Database
 from oneira.store.rows import Rows
@@ -20,6 +21,7 @@ from oneira.store.workspace import DIARY, LEDGER, Folder, Workspace
 log = logging.getLogger("oneira")
 
 Record = dict[str, Any]
+_UTF16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 
 
 @dataclass
@@ -68,8 +70,11 @@ def read(
         return contents
     for name in [*workspace.stamps(), DIARY]:
         try:
-            if (data := workspace.read(name)) is not None:
-                contents.files[name] = data
+            if (data := workspace.read(name)) is None:
+                continue
+            if data.startswith(_UTF16):  # a secret in it would go unseen
+                raise InputError(f"{name} is UTF-16; save it as UTF-8")
+            contents.files[name] = data
         except OneiraError as error:
             log.warning("left as it is, and not copied: %s", error)
             contents.unreadable.append(name)
