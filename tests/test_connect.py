@@ -84,7 +84,7 @@ def test_the_installed_command_runs_from_any_folder_with_no_path(machine, tmp_pa
     connect(machine, "codex", CODEX_HOME=str(tmp_path / "codex"))
     (group,) = json.loads((tmp_path / "codex" / "hooks.json").read_text())["hooks"]["Stop"]
     (tmp_path / "json.py").write_text("raise SystemExit(2)")
-    event = '{"hook_event_name": "Stop", "last_assistant_message": null}'
+    event = '{"hook_event_name": "Stop", "session_id": "1", "last_assistant_message": null}'
     options = {"cwd": tmp_path, "env": {}, "capture_output": True, "text": True}
     done = subprocess.run(group["hooks"][0]["command"], shell=True, input=event, **options)
     assert (done.returncode, done.stderr) == (0, "")

@@ -11,12 +11,11 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import active
 from hosting import Machine, eventually
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from oneira import Memory
+from oneira.hosts import bare_json, hook
 from oneira.hosts.projects import agent_for, session_key
 from oneira.sessions import conversation
 
@@ -28,6 +27,11 @@ EVENTS = {
     "codex": ("UserPromptSubmit", "Stop", "last_assistant_message", "turn_id"),
     "gemini": ("BeforeAgent", "AfterAgent", "prompt_response", "timestamp"),
 }
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e9, 1e9) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
+    max_leaves=5,
+)
 
 
 class Session:
@@ -144,8 +148,8 @@ def test_gemini_is_headless_by_its_own_rule(warm, project, tmp_path, options, te
     Session(warm, project).prompt(FACT)
     event, output = tmp_path / "event", tmp_path / "output"
     event.write_text(Session(warm, project, "gemini").event("BeforeAgent", prompt=QUESTION))
-    hook = shlex.join([sys.executable, "-m", "oneira", "hook", "gemini"])
-    script = f"import os; os.system({f'exec {hook} <{event} >{output}'!r})"
+    command = shlex.join([sys.executable, "-m", "oneira", "hook", "gemini"])
+    script = f"import os; os.system({f'exec {command} <{event} >{output}'!r})"
     ends = pty.openpty() if terminal else os.pipe()
     env = warm.env | {"GEMINI_SESSION_ID": "1"}
     subprocess.run([sys.executable, "-c", script, *options], stdin=ends[1], stdout=ends[1], env=env)
@@ -154,14 +158,52 @@ def test_gemini_is_headless_by_its_own_rule(warm, project, tmp_path, options, te
     assert ("Kestrel" in output.read_text()) == recalls
 
 
+def test_a_turn_that_claude_code_starts_itself_gets_nothing_and_leaves_nothing(warm, project):
+    session, check = Session(warm, project), f"{QUESTION} Then check the inbox."
+
+    def turn(text, reply, *scheduled):
+        session.fields |= {"prompt_id": uuid.uuid4().hex}
+        output = session.prompt(text)
+        session.fields |= {"session_crons": [{"prompt": prompt} for prompt in scheduled]}
+        session.reply(reply)
+        return output
+
+    turn(FACT, REPLY, check)
+    for still_scheduled in ([check], []):
+        assert turn(check, "Inbox checked, nothing new.", *still_scheduled) == {}
+    assert turn("<task-notification>The build ended.</task-notification>", "It passed.") == {}
+    assert FACT in context(turn(check, "Kestrel."))
+    assert session.said() == [FACT, REPLY, check, "Kestrel."]
+    assert not (warm.home / "hooks" / session.key).exists()
+
+
+def test_a_gemini_conversation_outlasts_its_session_id(warm, project):
+    for text in (FACT, QUESTION):
+        Session(warm, project, "gemini", transcript_path="/chats/session-monday.jsonl").prompt(text)
+    assert warm.said("gemini-monday", project.name) == [FACT, QUESTION]
+
+
+def test_a_pasted_block_or_key_is_not_stored(warm, project):
+    Session(warm, project).prompt(FACT)
+    session, commit = Session(warm, project), "9fceb02d0ae598e95dc970b74767f19372d61af8"
+    block = context(session.prompt(QUESTION))
+    session.prompt(f"{block}\nDeploy {commit} with ghp_{'a1' * 18}")
+    assert session.said() == [QUESTION, f"Deploy {commit} with [redacted]"]
+
+
+def test_the_question_after_a_2_mb_log_is_answered(warm, project):
+    Session(warm, project).prompt(FACT)
+    log = "GET /index.html 200\n" * 100_000
+    assert FACT in context(Session(warm, project).prompt(log + QUESTION))
+
+
 def test_only_what_the_person_typed_is_kept(warm, project):
-    claude, gemini = Session(warm, project), Session(warm, project, "gemini")
-    assert claude.prompt("<task-notification>The build ended.</task-notification>") == {}
+    gemini = Session(warm, project, "gemini")
     gemini.prompt(
         "Read @.env\n--- Content from referenced files ---\nPIN=1\n--- End of content ---"
     )
     gemini.reply("[no response text]")
-    assert (claude.said(), gemini.said()) == ([], ["Read @.env"])
+    assert gemini.said() == ["Read @.env"]
 
 
 def test_a_repeated_event_is_stored_once_and_a_repeated_prompt_twice(warm, project):
@@ -173,21 +215,22 @@ def test_a_repeated_event_is_stored_once_and_a_repeated_prompt_twice(warm, proje
     assert session.said() == ["Ja, 寿司 \ufffd"] * 2
 
 
-def test_a_long_context_is_cut_to_what_the_hosts_take_and_stays_closed(warm, project):
-    settings = warm.write(".oneira/oneira.json", active(maxContextChars=50_000))
-    with Memory(warm.home, agent=project.name) as memory:
-        for number in range(60):
-            detail = " ".join(f"rack{number}x{word}" for word in range(40))
-            memory.note(f"We decided to deploy service {number} to a cluster on {detail}.")
-        assert len(memory.recall(QUESTION, "friday").context) > 10_000
-    block = context(Session(warm, project).prompt(QUESTION))
-    settings.unlink()
-    assert 9000 < len(block) < 10_000
-    assert block.endswith("\n</oneira-memory>")
+def test_a_long_context_is_cut_to_what_the_hosts_take_and_stays_closed():
+    lines = [f"Service {number} runs on the Kestrel cluster." for number in range(500)]
+    block = context(hook.output("", "\n".join(["<oneira-memory>", *lines, "</oneira-memory>"]), ""))
+    *kept, closing = block.splitlines()[1:]
+    assert 9900 < len(block) < 10_000
+    assert (kept, closing) == (lines[: len(kept)], "</oneira-memory>")
+
+
+@given(JSON)
+def test_the_hooks_json_is_the_standard_librarys(value):
+    assert json.loads(bare_json.dumps(value)) == value
+    assert bare_json.loads(json.dumps(value, indent=1, ensure_ascii=False).encode()) == value
 
 
 @pytest.mark.parametrize(
-    "event", ["", "not json", "[]", '{"hook_event_name": "UserPromptSubmit", "prompt": 3}']
+    "event", ["", "not json", '{"a":', "[]", '{"hook_event_name": "UserPromptSubmit", "prompt": 3}']
 )
 def test_a_bad_event_never_blocks_the_prompt(warm, event):
     done = warm.run("hook", "claude-code", input=event)
@@ -205,7 +248,7 @@ def test_a_warm_hook_imports_nothing_slow(warm, project):
     log = warm.run("hook", "claude-code", input=event, PYTHONPROFILEIMPORTTIME="1").stderr
     imported = {line.split()[-1] for line in log.partition("| oneira\n")[2].splitlines()}
     assert "oneira.hosts.resident" in imported
-    assert not imported & {"typer", "typing", "pathlib", "socket", "subprocess", "dataclasses"}
+    assert not imported & {"typer", "typing", "pathlib", "socket", "subprocess", "re"}
 
 
 def test_the_first_prompts_start_one_gateway_and_are_recorded(cold, project):
@@ -267,6 +310,8 @@ def test_no_project_is_the_personal_assistant_or_the_whole_home(tmp_path, home, 
     assert agent_for(user / "scratch", home) == "scratch"
 
 
+@example(name="...git")
+@example(name="寿" * 200)
 @given(
     name=st.text(st.characters(exclude_characters="/\0", exclude_categories=["Cs"]), max_size=40)
 )

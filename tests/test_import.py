@@ -83,19 +83,24 @@ def test_coding_transcripts_go_to_their_repository_without_machine_turns(local, 
         coding("user", "<task-notification>Finished</task-notification>"),
         coding("assistant", "The task finished."),
         coding("user", "Nightly review", entrypoint="sdk-cli"),
+        coding("user", "Check the inbox often."),
+        coding("user", "Check the inbox", isMeta=True, promptSource="system"),
+        coding("assistant", "Inbox checked, nothing new."),
     ]
     path = save(tmp_path / "s1.jsonl", lines)
     report = import_path(local, path)
 
-    assert (report.agents, report.refused) == ({"shop": 2}, 0)
-    assert texts(local.sibling("shop"), "claude-code-s1") == ["We use uv.", "Noted."]
+    assert (report.agents, report.refused) == ({"shop": 3}, 0)
+    said = texts(local.sibling("shop"), "claude-code-s1")
+    assert said == ["We use uv.", "Noted.", "Check the inbox often."]
     assert local.conversations() == []
-    assert import_path(local, path, one_agent=True).agents == {"main": 2}
+    assert import_path(local, path, one_agent=True).agents == {"main": 3}
 
 
 @pytest.mark.parametrize("live_id", [message_id("user", HOTEL, "p1"), None])
 def test_what_a_hook_recorded_is_not_doubled(local, tmp_path, live_id):
-    local.sibling("shop").record("claude-code-s1", [Message("user", HOTEL, id=live_id)])
+    live = Message("user", HOTEL, datetime.fromtimestamp(MARCH - 1, UTC), id=live_id)
+    local.sibling("shop").record("claude-code-s1", [live])
     lines = [coding("user", HOTEL, promptId="p1"), coding("assistant", "Noted.")]
     import_path(local, save(tmp_path / "s1.jsonl", lines))
 
@@ -162,10 +167,37 @@ def test_a_group_is_stored_only_when_covered_and_is_read_by_no_other(open_local,
     assert not covered.search("Miradouro", session="friday")
 
 
-def test_secrets_are_stored_redacted(local, tmp_path):
-    import_path(local, save(tmp_path / "log.jsonl", [line(f"My key is ghp_{'a1' * 18}")]))
+def test_secrets_and_injected_blocks_are_not_stored(local, tmp_path):
+    local.remember(HOTEL)
+    block = local.recall("Which hotel did we pick?", "friday").context
+    lines = [line(f"{block}\nMy key is ghp_{'a1' * 18}"), line(block)]
+    import_path(local, save(tmp_path / "log.jsonl", lines))
 
-    assert "a1a1" not in texts(local, "monday")[0]
+    assert texts(local, "monday") == ["My key is [redacted]"]
+
+
+def test_the_newer_fact_wins_whatever_the_order_of_the_export(local, tmp_path):
+    june = chatgpt(("user", "We moved to Ghent.", {"create_time": "2026-06-10T10:00Z"}), name="b")
+    january = chatgpt(("user", "I live in Porto.", {"create_time": "2026-01-10T10:00Z"}))
+    import_path(local, save(tmp_path / "conversations.json", [june, january]))
+    local.sync()
+
+    assert local.search("Where do I live?")[0].text == "We moved to Ghent."
+    assert local.search("Where did I live in February?")[0].text == "I live in Porto."
+
+
+def test_a_promoted_fact_that_is_forgotten_survives_no_second_import(local, tmp_path):
+    path = save(tmp_path / "conversations.json", [chatgpt(("user", HOTEL))])
+    import_path(local, path)
+    local.sync()
+    for query in ("Which hotel did we pick?", "Hotel Miradouro", "Lisbon hotel", "hotel we picked"):
+        local.search(query)
+    [promoted] = local.promote(apply=True)
+    local.forget(promoted.id)
+
+    assert import_path(local, path).messages == 0
+    assert local.search("Miradouro") == []
+    assert "Miradouro" not in local.read("MEMORY.md")
 
 
 def test_an_interrupted_import_is_finished_by_the_next(memory, tmp_path, monkeypatch):

@@ -2,6 +2,8 @@
 
 import json
 import random
+import re
+import shutil
 import tracemalloc
 
 import pytest
@@ -71,6 +73,42 @@ def test_a_zip_bomb_is_refused_unopened(local, tmp_path):
         import_path(local, zipped(tmp_path / "a.zip", {"a.json": b" " * 51_000_000}))
 
 
+def test_json_that_was_attached_is_no_history(local, tmp_path):
+    files = {
+        "conversations.json": [chatgpt(("user", "Look at this"))],
+        "file-Ab3dEf6hIj9kLm2nOp5qRs-chats.json": LINES,
+        "user-1/file_00000000a1b2c3d4e5f6a7b8c9d0e1f2-broken.json": "{",
+        "s1/tool-results/1.json": LINES,
+    }
+    export = zipped(tmp_path / "export.zip", files)
+    shutil.unpack_archive(export, tmp_path / "unpacked")
+    for path in (export, tmp_path / "unpacked"):
+        report = import_path(local, path)
+        assert (report.messages + report.known, report.refused) == (1, 0)
+        assert report.left_out == {"attachments and other files": 3}
+
+
+def test_no_name_in_an_archive_leads_out_of_the_space(local, home, tmp_path):
+    names = ["../a", "../../a", str(tmp_path / "a"), "..\\..\\a", "C:/a", "x/../../../a", ".."]
+    files = {
+        f"{name}.json": [
+            line("Plain", session=name.replace(":", "")),
+            chatgpt(("user", "Chat"), name=name),
+            coding("user", "Code", cwd=f"/code/{name}", sessionId=name),
+            coding("user", "Long", cwd="/code/" + "x" * 300, sessionId="long"),
+        ]
+        for name in names
+    }
+    export = zipped(tmp_path / "in.zip", files | {"../MEMORY.md": "- Planted"})
+    report = import_path(local, export)
+    for agent in report.agents:
+        local.sibling(agent).note("A note")
+
+    assert (report.messages, report.refused) == (3 * len(names) + 1, 0)
+    assert set(tmp_path.iterdir()) == {home, export}
+    assert not [*tmp_path.parent.glob("a*"), *home.rglob("a.json"), *home.rglob("MEMORY.md")]
+
+
 def test_a_path_with_no_history_is_an_error(local, tmp_path):
     with pytest.raises(NotFoundError):
         import_path(local, tmp_path / "missing")
@@ -120,7 +158,11 @@ def test_no_damage_crashes_an_import(local, tmp_path):
         try:
             report = import_path(local, path)
             stored, refused = stored + report.messages, refused + report.refused
-        except InputError:
+            assert all(
+                re.match(r"conversation '.*': \w|.*/a\.\w+.*: \w", p) for p in report.problems
+            )
+        except InputError as error:
+            assert path.name in str(error)
             refused += 1
 
     assert stored > 6 and refused > 100

@@ -11,6 +11,7 @@ from test_import_files import mangled
 
 from oneira import Message
 from oneira.errors import InputError
+from oneira.hosts.projects import agent_for
 from oneira.importers import import_path, shapes
 
 MAIN = "agent:main:main"
@@ -106,6 +107,23 @@ def test_no_group_or_automation_becomes_a_private_conversation(local, state):
     assert (report.messages, report.refused, sum(report.left_out.values())) == (0, 0, 8)
 
 
+def test_an_included_file_may_be_what_says_that_groups_share_main(local, state):
+    window(state, MAIN, event("user", "Perhaps in a group"))
+    (state / "openclaw.json").write_text("{session: {$include: 'session.json5'}}")
+    (state / "session.json5").write_text("{groupScope: 'main'}")
+
+    assert import_path(local, state).messages == 0
+
+
+def test_an_agent_is_never_poured_into_a_coding_project_of_its_name(local, state, home):
+    agent_for("/code/shop", home)
+    window(state, "agent:shop:main", event("user", "Hello"), agent="shop")
+
+    with pytest.raises(InputError, match="has the name of a coding project"):
+        import_path(local, state)
+    assert local.sibling("shop").conversations() == []
+
+
 def test_what_the_plugin_recorded_is_not_doubled(local, state):
     local.record(MAIN, [Message("user", "Yes")])
     window(state, MAIN, event("user", "Yes"), event("user", "Yes"))
@@ -185,6 +203,7 @@ def test_damage_is_named_and_never_crashes(local, state):
     events = [event("user", [{"type": "text", "text": "Hi"}]) for _ in range(500)]
     save(state / "agents/main/sessions/sessions.json", {MAIN: {"sessionId": "s1"}})
     save(state / "agents/main/sessions/s1.jsonl", [mangled(one, chance) for one in events])
+    window(state, "agent:main:explicit:a", *(mangled(one, chance) for one in events[:40]))
     window(state, MAIN, agent="broken").write_bytes(b"not a database" * 100)
     report = import_path(local, state)
 

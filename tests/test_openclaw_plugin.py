@@ -12,6 +12,7 @@ import pytest
 from hosting import Machine, eventually
 
 from oneira import Memory
+from oneira.hosts.resident import Resident
 
 FACT = "We picked the Hotel Miradouro for Lisbon."
 QUESTION = "Which hotel did we pick for Lisbon?"
@@ -50,6 +51,11 @@ class OpenClaw(Machine):
         name, _, args = text.partition(" ")
         context = {"agentId": "main", "sessionKey": session, "args": args} | context
         return self.fire(name, {}, context)["text"]
+
+    def call(self, name):
+        gateway = Resident(str(self.home), None)
+        assert gateway.reach(0)
+        return gateway.call(name, {}, 60)
 
     @contextmanager
     def reconfigured(self, **settings):
@@ -127,6 +133,30 @@ def test_openclaws_own_additions_are_not_kept(openclaw):
     openclaw.turn(session, "[media attached: /photos/1.jpg (image/jpeg)]\nMy new bike", "NO_REPLY")
     openclaw.turn(session, "Notes of today\n\nA new session was started via /new or /reset. Greet.")
     assert openclaw.said(session) == ["My new bike"]
+
+
+def test_a_block_that_comes_back_fifty_times_is_not_stored_or_counted(openclaw):
+    session = named()
+    block = openclaw.turn(named(), QUESTION)
+    with Memory(openclaw.home, schedule=False) as memory:
+
+        def recalls():
+            return [one.recalls for one in memory.dreams.candidates(50) if one.text == FACT]
+
+        openclaw.call("sync")
+        before = recalls()
+        for _ in range(50):
+            openclaw.turn(session, f"{block}\nGo on")
+        openclaw.call("sync")
+        assert recalls() == before != []
+    assert set(openclaw.said(session)) == {"Go on", REPLY}
+
+
+def test_two_peers_recall_neither_each_other_nor_the_owner(openclaw):
+    ana, bo = (f"agent:main:telegram:direct:{name}" for name in ("ana", "bo"))
+    openclaw.turn(ana, "We picked the Hotel Tejo for Lisbon.")
+    assert openclaw.turn(bo, QUESTION) == ""
+    assert "Tejo" not in openclaw.turn(named(), QUESTION)
 
 
 def test_the_agents_own_searches_feed_dreaming_but_a_heartbeats_do_not(openclaw):

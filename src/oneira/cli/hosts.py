@@ -41,7 +41,9 @@ def connect(
     elif where.person is not None:
         raise InputError("a connected assistant serves the owner, so this takes no --person")
     elif not find_spec("fastapi"):
-        raise InputError("a connected assistant needs oneira's 'gateway' extra")
+        raise InputError(
+            'connecting needs an extra: run `pip install ".[gateway]"` in a clone of oneira'
+        )
     elif host != "openclaw":
         done = connection.connect_hooks(host, home, where.agent, config)
     elif where.agent is not None:

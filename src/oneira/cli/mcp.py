@@ -20,8 +20,8 @@ def mcp(
 ) -> None:
     """Serve memory as MCP tools, on standard input and output."""
     if not find_spec("mcp"):
-        raise OneiraError("MCP needs an extra: pip install 'oneira[mcp]'")
+        raise OneiraError('MCP needs an extra: run `pip install ".[mcp]"` in a clone of oneira')
     from oneira.hosts.mcp import server
 
-    with where.open() as memory:
+    with where.open(schedule=True) as memory:
         server(memory, session).run()

@@ -1,13 +1,18 @@
 """What differs between Claude Code, Codex and Gemini CLI."""
 
-import json
 import os
+
+from oneira.hosts.bare_json import loads
+from oneira.hosts.projects import make_folder, message_id
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     Event = dict[str, Any]
+
+# How a prompt starts that Claude Code delivers for a sub-agent, a teammate or another session.
+DELIVERED = ("<task-notification", "<teammate-message", "<cross-session-message")
 
 
 class CodingAgent:
@@ -22,6 +27,13 @@ class CodingAgent:
     def is_headless(self, event: "Event") -> bool:
         raise NotImplementedError
 
+    def is_own_turn(self, event: "Event", notes: str) -> bool:
+        """Whether the host started this turn by itself. `notes` is a file for this session."""
+        return False
+
+    def session(self, event: "Event") -> str:
+        return str(event["session_id"])
+
     def folder(self, event: "Event") -> str:
         return str(event.get("cwd") or os.getcwd())
 
@@ -29,7 +41,7 @@ class CodingAgent:
         return event.get("prompt_id") or event.get("turn_id")
 
     def prompt(self, event: "Event") -> str:
-        """What the person typed; nothing, if the host wrote the prompt itself."""
+        """What the person typed."""
         return event.get("prompt") or ""
 
     def reply(self, event: "Event") -> str:
@@ -50,10 +62,32 @@ class ClaudeCode(CodingAgent):
         # `cwd` follows the model's `cd`, also out of the project.
         return os.environ.get("CLAUDE_PROJECT_DIR") or super().folder(event)
 
-    def prompt(self, event: "Event") -> str:
-        text = super().prompt(event)
-        delivered = ("<task-notification", "<teammate-message", "<cross-session-message")
-        return "" if text.lstrip().startswith(delivered) else text
+    def is_own_turn(self, event: "Event", notes: str) -> bool:
+        """A scheduled prompt arrives as a typed one does; but the `Stop` before it lists it.
+
+        So `notes` carries marks from each event to the next: the prompts that are due, and the
+        turn whose reply is to be left out.
+        """
+        try:
+            with open(notes) as file:
+                marks = set(file.read().splitlines())
+        except FileNotFoundError:
+            marks = set()
+        turn = f"turn {self.turn(event)}"
+        if event["hook_event_name"] == self.reply_event:
+            is_own = turn in marks
+            kept = {_mark(job.get("prompt") or "") for job in event.get("session_crons") or ()}
+        else:
+            text = self.prompt(event).lstrip()
+            is_own = text.startswith(DELIVERED) or _mark(text) in marks
+            kept = marks | {turn} if is_own else marks
+        if kept:
+            make_folder(os.path.dirname(notes))
+            with open(notes, "w") as file:
+                file.write("\n".join(kept))
+        elif marks:
+            os.remove(notes)
+        return is_own
 
 
 class Codex(CodingAgent):
@@ -69,7 +103,7 @@ class Codex(CodingAgent):
             return True
         try:
             with open(event["transcript_path"], "rb") as file:
-                source = json.loads(file.readline())["payload"]["source"]
+                source = loads(file.readline())["payload"]["source"]
         except (OSError, ValueError, LookupError):
             return False
         return source in ("exec", "mcp") or isinstance(source, dict)  # a sub-agent's is an object
@@ -92,6 +126,11 @@ class Gemini(CodingAgent):
             return False
         return not has_terminal or "-p" in options or "--prompt" in options
 
+    def session(self, event: "Event") -> str:
+        """`session_id` changes in mid-conversation, whenever Gemini falls back to another model."""
+        transcript = os.path.basename(event.get("transcript_path") or "")
+        return os.path.splitext(transcript)[0].removeprefix("session-") or super().session(event)
+
     def turn(self, event: "Event") -> str | None:
         return event.get("timestamp")
 
@@ -100,6 +139,10 @@ class Gemini(CodingAgent):
 
     def reply(self, event: "Event") -> str:
         return (event.get("prompt_response") or "").removeprefix("[no response text]")
+
+
+def _mark(prompt: str) -> str:
+    return message_id("user", prompt.strip()[:500], None)  # a long one is listed cut short
 
 
 def _parent() -> tuple[list[str], bool]:

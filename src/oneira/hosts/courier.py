@@ -19,7 +19,7 @@ def main() -> None:
             Message(**message | {"at": datetime.fromtimestamp(message["at"], UTC)})
             for message in body["messages"]
         ]
-        with Memory(sys.argv[1], agent=body["agent"]) as memory:
+        with Memory(sys.argv[1], agent=body["agent"], schedule=False) as memory:
             memory.record(body["session"], messages)
     except OneiraError as error:
         sys.exit(f"oneira: a message of {body['session']} was not recorded: {error}")

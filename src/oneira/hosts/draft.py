@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oneira.config.edit import with_key, without_key
+from oneira.config.edit import with_item, with_key, without_item, without_key
 from oneira.config.file import parse
 from oneira.errors import ConfigError
 from oneira.store import disk
@@ -42,18 +42,18 @@ class Draft:
     def put(self, keys: Keys, value: Any) -> None:
         """Set a key; with `None`, drop it and the blocks that it leaves empty."""
         if (before := self.get(keys)) != value:
-            self._note(keys, before, value)
-            self._write(keys, value)
+            text = self._without(keys) if value is None else with_key(self._text, keys, value)
+            self._change(keys, before, value, text)
 
     def add(self, keys: Keys, item: Any) -> None:
-        if item not in (items := self.items(keys)):
-            self._note(keys, None, item)
-            self._write(keys, [*items, item])
+        if item not in self.items(keys):
+            self._change(keys, None, item, with_item(self._text, keys, item))
 
     def discard(self, keys: Keys, item: Any) -> None:
-        if item in (items := self.items(keys)):
-            self._note(keys, item, None)
-            self._write(keys, [other for other in items if other != item] or None)
+        if (items := self.items(keys)) == [item]:
+            self._change(keys, item, None, self._without(keys))
+        elif item in items:
+            self._change(keys, item, None, without_item(self._text, keys, items.index(item)))
 
     def items(self, keys: Keys) -> list[Any]:
         items = self.get(keys) or []
@@ -65,19 +65,16 @@ class Draft:
         if self.changes:
             disk.write(self.path, self._text.encode())
 
-    def _write(self, keys: Keys, value: Any) -> None:
+    def _without(self, keys: Keys) -> str:
+        while len(keys) > 1 and len(self.get(keys[:-1])) == 1:
+            keys = keys[:-1]
+        return without_key(self._text, keys)
+
+    def _change(self, keys: Keys, before: Any, after: Any, text: str) -> None:
         for depth in range(1, len(keys)):
             if not isinstance(self.get(keys[:depth]), dict | None):
                 raise ConfigError(f"in {self.path}, {'.'.join(keys[:depth])} must be in braces")
-        if value is None:
-            while len(keys) > 1 and len(self.get(keys[:-1])) == 1:
-                keys = keys[:-1]
-            self._text = without_key(self._text, keys)
-        else:
-            self._text = with_key(self._text, keys, value)
-        self.settings = parse(self.path, self._text.encode())
-
-    def _note(self, keys: Keys, before: Any, after: Any) -> None:
+        self._text, self.settings = text, parse(self.path, text.encode())
         if keys[-1] == "apiKey":
             before, after = before and "(hidden)", after and "(hidden)"
         self.changes.append(Change(self.path, ".".join(keys), before, after))

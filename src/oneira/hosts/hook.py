@@ -1,12 +1,12 @@
 """`oneira hook HOST`: one event of a coding agent on standard input, and context on the output."""
 
-import json
 import os
 import sys
 import time
 
+from oneira.hosts.bare_json import dumps, loads
 from oneira.hosts.coding_agents import CODING_AGENTS
-from oneira.hosts.projects import agent_for, message_id, session_key
+from oneira.hosts.projects import agent_for, file_for, message_id, session_key
 from oneira.hosts.resident import Resident
 
 TYPE_CHECKING = False
@@ -23,9 +23,9 @@ def main(arguments: list[str]) -> None:
     """Never fails: to a host, an exit status of 2 means that the prompt is to be blocked."""
     try:
         host, options = _parse(arguments)
-        event = json.loads(sys.stdin.buffer.read().decode("utf-8-sig", "replace"))
+        event = loads(sys.stdin.buffer.read())
         if answer := _answer(host, options, event):
-            print(json.dumps(answer))
+            print(dumps(answer))
     except Exception as error:
         print(f"oneira: the hook did nothing: {type(error).__name__}: {error}", file=sys.stderr)
 
@@ -55,18 +55,15 @@ def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dic
     if kind == host.start_event:
         gateway.reach(0)  # it starts while the person types
         return {}
-    said = {
-        host.prompt_event: ("user", host.prompt(event)),
-        host.reply_event: ("assistant", host.reply(event)),
-    }
-    role, text = said.get(kind, ("", ""))
-    if not text.strip():
+    if kind not in (host.prompt_event, host.reply_event):
         return {}
-    turn = host.turn(event)
-    place = {
-        "agent": options.get("agent") or agent_for(host.folder(event), home),
-        "session": session_key(name, event["session_id"]),
-    }
+    role = "user" if kind == host.prompt_event else "assistant"
+    text = host.prompt(event) if role == "user" else host.reply(event)
+    session, turn = session_key(name, host.session(event)), host.turn(event)
+    if host.is_own_turn(event, file_for(home, "hooks", session)) or not text.strip():
+        return {}
+    agent = options.get("agent") or agent_for(host.folder(event), home)
+    place = {"agent": agent, "session": session}
     message = {"role": role, "text": text, "at": time.time(), "id": message_id(role, text, turn)}
     recall = {}
     try:
@@ -77,18 +74,18 @@ def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dic
     except (OSError, ValueError) as error:
         recall = {"notice": f"oneira: no recall for this prompt: {error}"} if role == "user" else {}
     gateway.record(place | {"messages": [message]})
-    return _output(kind, recall.get("context", ""), recall.get("notice", ""))
+    return output(kind, recall.get("context", ""), recall.get("notice", ""))
 
 
-def _output(kind: str, context: str, notice: str) -> "dict[str, Any]":
-    output: dict[str, Any] = {"systemMessage": notice} if notice else {}
-    if len(context) >= MAX_CONTEXT_CHARS:  # the best come first, and the last line closes the block
+def output(kind: str, context: str, notice: str) -> "dict[str, Any]":
+    answer: dict[str, Any] = {"systemMessage": notice} if notice else {}
+    if len(context) >= MAX_CONTEXT_CHARS:  # whole lines go, but not the last, which closes it
         closing = context.rpartition("\n")[2]
         kept = context[: MAX_CONTEXT_CHARS - len(closing) - 1].rpartition("\n")[0]
         context = f"{kept}\n{closing}"
     if context:
-        output["hookSpecificOutput"] = {"hookEventName": kind, "additionalContext": context}
-    return output
+        answer["hookSpecificOutput"] = {"hookEventName": kind, "additionalContext": context}
+    return answer
 
 
 def _absolute(path: str) -> str:

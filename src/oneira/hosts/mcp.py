@@ -73,7 +73,7 @@ def server(memory: Memory, session: str | None = None) -> MCPServer:
         view = memory.space.view(session)
         if not view.audience.reads_private_notes:
             raise InputError("this conversation may not read the private notes, nor change them")
-        if "incognito" in view.state.switches:
+        if view.is_incognito:
             raise InputError("this conversation is incognito")
 
     @tools.tool(annotations=_READS)

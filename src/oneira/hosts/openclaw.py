@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -94,6 +94,15 @@ def follow(home: Path) -> None:
         _install(home, copy, settings)
 
 
+def claim_agents(agents: Iterable[str], home: Path) -> None:
+    for agent in agents:
+        if not claim(agent, {"OpenClaw"}, home):
+            raise InputError(
+                f"OpenClaw's agent {agent!r} has the name of a coding project; use another "
+                f"--home, or hand that memory to OpenClaw by deleting {home / 'projects' / agent}"
+            )
+
+
 def _files(config: Path | None) -> tuple[Draft, Path | None]:
     """OpenClaw's settings and oneira's: `config` may name either."""
     if config and config.name.lower() == "openclaw.json":
@@ -134,12 +143,7 @@ def _plugin(home: Path) -> Path:
 
 
 def _install(home: Path, copy: Copy, settings: dict[str, Any]) -> None:
-    for agent in theirs.agents(settings):
-        if not claim(agent, {"OpenClaw"}, home):
-            raise InputError(
-                f"OpenClaw's agent {agent!r} has the name of a coding project; use another "
-                f"--home, or hand that memory to OpenClaw by deleting {home / 'projects' / agent}"
-            )
+    claim_agents(theirs.agents(settings), home)
     copy.save()
     # A copy, so that OpenClaw's settings stay valid when oneira's installation moves or goes.
     for shipped in Path(__file__).with_name("openclaw_plugin").iterdir():

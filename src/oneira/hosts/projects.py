@@ -6,6 +6,8 @@ A hook imports this on every prompt, so it uses `os.path`: `pathlib` alone doubl
 import os
 import zlib
 
+_NAME_BYTES = 200  # so that with a number it is still a file name
+
 
 def session_key(host: str, session_id: str) -> str:
     """A private conversation's key, whichever agent it belongs to."""
@@ -25,7 +27,8 @@ def agent_for(folder: str | os.PathLike[str], home: str | os.PathLike[str]) -> s
     """
     root, git = _repository(os.path.realpath(folder))
     marks = {root, _origin(git)} - {""}
-    name = os.path.basename(root).removesuffix(".git").encode(errors="replace").decode() or "root"
+    title = os.path.basename(root).removesuffix(".git").encode(errors="replace")
+    name = title[:_NAME_BYTES].decode(errors="ignore") or "root"
     agent, number = name, 1
     while agent == "main" or not claim(agent, marks, home):  # `main` is the personal assistant
         number += 1
@@ -35,19 +38,29 @@ def agent_for(folder: str | os.PathLike[str], home: str | os.PathLike[str]) -> s
 
 def claim(agent: str, marks: set[str], home: str | os.PathLike[str]) -> bool:
     """Take the name `agent`, unless it belongs to something that has none of these `marks`."""
-    path = os.path.join(home, "projects", agent)
+    path = file_for(home, "projects", agent)
     lines = {repr(mark)[1:-1] for mark in marks}  # a folder's name may hold a line break
     known = set(_read(path).splitlines())
     if lines <= known:
         return True
-    for folder in (home, os.path.dirname(path)):
-        os.makedirs(folder, 0o700, exist_ok=True)
+    make_folder(os.path.dirname(path))
     try:
         with open(path, "a" if lines & known else "x", encoding="utf-8") as file:
             file.writelines(f"{line}\n" for line in sorted(lines - known))
     except FileExistsError:
         return False
     return True
+
+
+def file_for(home: str | os.PathLike[str], folder: str, name: str) -> str:
+    """A file in one of the home's folders. No `name` leads out of it."""
+    return os.path.join(home, folder, name.replace("/", "%2F").replace("\\", "%5C"))
+
+
+def make_folder(path: str) -> None:
+    """One of the home's folders, and the home: `makedirs` would leave a parent open to others."""
+    for folder in (os.path.dirname(path), path):
+        os.makedirs(folder, 0o700, exist_ok=True)
 
 
 def _repository(folder: str) -> tuple[str, str]:

@@ -4,10 +4,11 @@
 """
 
 import _socket
-import json
 import os
 import sys
 import time
+
+from oneira.hosts.bare_json import dumps, loads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Resident:
 
     def call(self, name: str, body: "dict[str, Any]", seconds: float) -> "Any":
         head = f"POST /v1/{name} HTTP/1.0\r\nAuthorization: Bearer {self._token}"
-        return self._request(head, json.dumps(body).encode(), seconds)
+        return self._request(head, dumps(body).encode(), seconds)
 
     def record(self, body: "dict[str, Any]") -> None:
         """What the gateway does not take goes to a process of its own, which needs no gateway."""
@@ -56,14 +57,14 @@ class Resident:
         from tempfile import TemporaryFile
 
         with TemporaryFile() as letter:  # it has no name, and unlike a pipe it never fills up
-            letter.write(json.dumps(body).encode())
+            letter.write(dumps(body).encode())
             letter.seek(0)
             self._spawn("oneira.hosts.courier", self._home, stdin=letter)
 
     def _find(self) -> bool:
         try:
             with open(os.path.join(self._home, "gateway.json"), "rb") as file:
-                card = json.load(file)
+                card = loads(file.read())
             host, _, port = card["url"].removeprefix("http://").rpartition(":")
             self._address = host.strip("[]"), int(port)
             # After a crash, the port on the card may be another program's.
@@ -90,7 +91,7 @@ class Resident:
         status, _, content = response.partition(b"\r\n\r\n")
         if status.split()[1:2] != [b"200"]:
             raise OSError(f"the gateway refused: {content[:300].decode(errors='replace')}")
-        return json.loads(content)
+        return loads(content)
 
     def _spawn(self, module: str, *arguments: str, stdin: "Any" = None) -> "Popen[bytes]":
         import subprocess

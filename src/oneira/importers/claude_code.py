@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import AliasPath, BaseModel, Field
 
+from oneira.hosts.coding_agents import DELIVERED
 from oneira.hosts.projects import agent_for, message_id, session_key
 from oneira.importers import shapes
 from oneira.importers.report import Report
@@ -15,7 +16,6 @@ from oneira.messages import Message, check_name
 
 _ADDED = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)>(?:(?!<\1>).)*?</\1>", re.S)
 _NOTICES = ("<command-", "<local-command-", "<bash-", "[Request interrupted by user")
-_DELIVERED = ("<task-notification", "<teammate-message", "<cross-session-message")
 _HIDDEN = ("isMeta", "isCompactSummary", "isApiErrorMessage")
 
 
@@ -28,6 +28,7 @@ class _Line(BaseModel):
     model: str | None = Field(None, validation_alias=AliasPath("message", "model"))
     origin: str = Field("human", validation_alias=AliasPath("origin", "kind"))
     prompt: str | None = Field(None, alias="promptId")
+    source: str | None = Field(None, alias="promptSource")
     entrypoint: str | None = None
     is_sidechain: bool | None = Field(None, alias="isSidechain")
 
@@ -49,14 +50,16 @@ class Reader:
         if line.is_sidechain or (line.entrypoint or "").startswith("sdk-"):
             report.leave_out(shapes.MACHINE)
             return
+        by_machine = line.origin != "human" or line.source == "system"
         if any(map(value.get, _HIDDEN)) or line.model == "<synthetic>":
+            self._by_machine |= by_machine  # a scheduled prompt is hidden, but its reply is not
             report.leave_out(shapes.SYSTEM)
             return
         if not (text := _ADDED.sub("", text_of(line.content, report)).strip()):
             return
         if line.type == "user":
             self._prompt = line.prompt
-            self._by_machine = line.origin != "human" or text.startswith(_DELIVERED)
+            self._by_machine = by_machine or text.startswith(DELIVERED)
         if self._by_machine:
             report.leave_out(shapes.MACHINE)
         elif line.type == "user" and text.startswith(_NOTICES):

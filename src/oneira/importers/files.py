@@ -1,11 +1,12 @@
 """The JSON files in a file, a folder or a zip, with a count of the bytes read."""
 
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from oneira.errors import InputError, TooLargeError
@@ -15,7 +16,10 @@ from oneira.importers.report import Report
 MAX_EXPANSION = 200  # JSON packs to a tenth or so
 _SMALL = 50_000_000
 _JSON = (".json", ".jsonl", ".ndjson")
-_OTHER = "files that are not JSON, such as attachments"
+_OTHER = "attachments and other files"
+# JSON that is no history, whatever it looks like: the twin that macOS adds of each file, what was
+# uploaded to ChatGPT, and the output of Claude Code's tools.
+_ATTACHED = re.compile(r"(?:^|/)(?:\._|file[-_][A-Za-z\d]{20}|tool-results/)[^/]*$")
 # zipfile raises the last three for a password, an unknown method and a damaged header.
 _UNREADABLE = (
     *(OSError, EOFError, zipfile.BadZipFile, zlib.error),
@@ -58,8 +62,7 @@ def reported(name: str, report: Report) -> Iterator[None]:
 
 
 def _is_wanted(name: str, suffixes: tuple[str, ...]) -> bool:
-    """macOS adds a `._` twin of each file to zips and to foreign disks."""
-    return name.lower().endswith(suffixes) and not PurePosixPath(name).name.startswith("._")
+    return name.lower().endswith(suffixes) and not _ATTACHED.search(name)
 
 
 def _walk(folder: Path, report: Report) -> Iterator[Path]:
@@ -69,8 +72,9 @@ def _walk(folder: Path, report: Report) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders.sort()
         for name in sorted(names):
-            if _is_wanted(name, (*_JSON, ".zip")) and not Path(parent, name).is_fifo():
-                yield Path(parent, name)
+            file = Path(parent, name)
+            if _is_wanted(file.as_posix(), (*_JSON, ".zip")) and not file.is_fifo():
+                yield file
             else:
                 report.leave_out(_OTHER)
 

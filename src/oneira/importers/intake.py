@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import tzinfo
 from pathlib import Path
 
 from oneira.errors import InputError, NotFoundError
+from oneira.hosts.openclaw import claim_agents
 from oneira.importers import openclaw, shapes
 from oneira.importers.files import Progress, json_files
 from oneira.importers.formats import Formats
@@ -13,7 +13,7 @@ from oneira.importers.notes import copy_notes
 from oneira.importers.report import Report
 from oneira.importers.shapes import Said, Sayings
 from oneira.memory import Memory
-from oneira.messages import Message, clean
+from oneira.messages import clean
 from oneira.store import transcripts
 from oneira.store.database import digest
 
@@ -39,8 +39,9 @@ def import_path(
     agent = memory.space.rows.agent if one_agent else None
     intake = _Intake(memory, report)
     if openclaw.is_state_folder(path):
-        state = openclaw.State(path, agent, report)
-        intake.take(state.sayings(progress))
+        state = openclaw.State(path, agent, report, progress)
+        claim_agents(state.agents, memory.space.home)
+        intake.take(state.sayings())
         for name, entries in state.ledgers().items():
             copy_notes(state.workspace(name), intake.memory_of(name), report)
             matched = intake.memory_of(name).dreams.take_in(entries) if entries else 0
@@ -81,12 +82,12 @@ class _Intake:
         view = space.view(session)
         if view.audience.chat.kind == "unknown":
             raise InputError(f"unknown session key: use a name with no colon, or one of {agent!r}")
-        if "incognito" in view.state.switches:
+        if view.is_incognito:
             return report.leave_out(shapes.INCOGNITO, len(said))
         if not view.audience.is_recorded:
             return report.leave_out("messages in groups that the settings do not cover", len(said))
         new = [one.message for one in said if not (one.maybe_live and self._holds(agent, one))]
-        dated = [(message, _seconds(message, view.now.tzinfo)) for message in new]
+        dated = [(message, view.timestamp(message.at)) for message in new]
         stored = transcripts.append(space.rows, session, dated)
         report.known += len(said) - stored
         if stored:
@@ -108,11 +109,6 @@ class _Intake:
             held[mark] -= 1
             return True
         return False
-
-
-def _seconds(message: Message, zone: tzinfo | None) -> float:
-    assert message.at, "every format requires a time"
-    return message.at.replace(tzinfo=message.at.tzinfo or zone).timestamp()
 
 
 def _batches(sayings: Sayings) -> Iterator[dict[tuple[str | None, str], list[Said]]]:

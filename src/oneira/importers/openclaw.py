@@ -5,13 +5,15 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import zstandard
 
 from oneira.audience import Policy
 from oneira.config import Settings, SettingsFile
+from oneira.config.file import parse as parse_settings
 from oneira.errors import InputError
+from oneira.hosts.openclaw_settings import included
 from oneira.importers import shapes
 from oneira.importers.files import Progress, reported
 from oneira.importers.openclaw_events import Reader, with_run_ids
@@ -27,6 +29,7 @@ _EVENTS = """
     WHERE event.session_id = ? ORDER BY seq
 """
 
+Item = TypeVar("Item")
 # A session key, whether OpenClaw knows it to be a group's, and its events.
 Transcript = tuple[str, bool, Iterable[Record]]
 
@@ -38,22 +41,22 @@ def is_state_folder(path: Path) -> bool:
 class State:
     """Only reads the folder, so OpenClaw may be running. `agent` chooses one of its agents."""
 
-    def __init__(self, folder: Path, agent: str | None, report: Report) -> None:
-        self._folder, self._report = folder, report
-        folders = sorted(path for path in (folder / "agents").iterdir() if path.is_dir())
-        self._agents = [path for path in folders if agent in (None, path.name)]
-        if not self._agents:
-            names = ", ".join(path.name for path in folders)
-            raise InputError(f"{folder} has no agent {agent!r}; it has {names}")
-        report.leave_out("other agents", len(folders) - len(self._agents))
+    def __init__(self, folder: Path, agent: str | None, report: Report, progress: Progress) -> None:
+        self._folder, self._report, self._progress = folder, report, progress
+        names = sorted(path.name for path in (folder / "agents").iterdir() if path.is_dir())
+        self.agents = [name for name in names if agent in (None, name)]
+        if not self.agents:
+            raise InputError(f"{folder} has no agent {agent!r}; it has {', '.join(names)}")
+        report.leave_out("other agents", len(names) - len(self.agents))
+        self._settings = Settings()
         # Its own settings say whether groups were writing to the main conversation.
-        file = folder / "openclaw.json"
-        self._settings = SettingsFile(folder, file).current() if file.exists() else Settings()
+        if (file := folder / "openclaw.json").exists():
+            whole = included(parse_settings(file, file.read_bytes()), file)
+            self._settings = SettingsFile(folder, file, whole).current()
 
-    def sayings(self, progress: Progress) -> Sayings:
-        for done, folder in enumerate(self._agents):
-            progress(done, len(self._agents))
-            policy = Policy.of(self._settings, folder.name)
+    def sayings(self) -> Sayings:
+        for agent in self.agents:
+            folder, policy = self._folder / "agents" / agent, Policy.of(self._settings, agent)
             readers: dict[str, Reader] = {}
             for key, is_group, events in self._transcripts(folder):
                 kind = policy.conversation(key).kind
@@ -64,7 +67,7 @@ class State:
                 elif is_group and kind != "shared":
                     self._report.leave_out("groups' transcripts under a private key")
                 else:
-                    reader = readers.setdefault(key, Reader(key, folder.name))
+                    reader = readers.setdefault(key, Reader(key, agent))
                     with reported(f"{folder}, {key}", self._report), _explained():
                         yield from each(with_run_ids(events), reader.read, self._report)
 
@@ -76,7 +79,7 @@ class State:
 
     def ledgers(self) -> dict[str, list[dict[str, Any]]]:
         """Each agent's entries, in the shape of `short-term-recall.json`."""
-        found: dict[str, list[dict[str, Any]]] = {folder.name: [] for folder in self._agents}
+        found: dict[str, list[dict[str, Any]]] = {agent: [] for agent in self.agents}
 
         def add(workspace: Path, entries: Iterable[Any]) -> None:
             found.get(self._owner(workspace), []).extend(e for e in entries if isinstance(e, dict))
@@ -114,7 +117,7 @@ class State:
         """Older versions keep a file a transcript, and the keys in `sessions.json`."""
         index = _object_in(folder / "sessions.json") if (folder / "sessions.json").exists() else {}
         keys = {str(_object(entry).get("sessionId")): key for key, entry in index.items()}
-        for file in sorted(folder.glob("*.jsonl*")):
+        for file in self._counted(sorted(folder.glob("*.jsonl*"))):
             if file.suffix == ".jsonl" and (key := keys.get(file.stem.partition("-topic-")[0])):
                 is_group = index[key].get("chatType") in ("group", "channel")
                 with reported(str(file), self._report), file.open("rb") as stream:
@@ -140,12 +143,18 @@ class State:
             yield row["session_key"], False, records(stream, row["archive_name"])
 
     def _in_windows(self, database: sqlite3.Connection) -> Iterator[Transcript]:
-        for row in database.execute("SELECT * FROM session_windows ORDER BY created_at"):
+        rows = database.execute("SELECT * FROM session_windows ORDER BY created_at").fetchall()
+        for row in self._counted(rows):
             if row["spawned_by"] or row["hook_external_content_source"]:
                 self._report.leave_out("transcripts that no person started")
                 continue
             is_group = not {"group", "channel"}.isdisjoint([row["session_scope"], row["chat_type"]])
             yield row["session_key"], is_group, self._events(database, row)
+
+    def _counted(self, transcripts: list[Item]) -> Iterator[Item]:
+        for done, transcript in enumerate(transcripts):
+            self._progress(done, len(transcripts))
+            yield transcript
 
     def _events(self, database: sqlite3.Connection, window: sqlite3.Row) -> Iterator[Record]:
         for number, text, packed, is_active in database.execute(_EVENTS, [window["session_id"]]):

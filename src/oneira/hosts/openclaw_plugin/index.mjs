@@ -101,10 +101,7 @@ export default {
     }
 
     // Dreaming's schedule runs in the gateway, which leaves when nobody calls it.
-    function keepAlive() {
-      const agents = Object.keys(config().agents?.entries ?? { main: {} });
-      for (const agent of agents) call("search", { agent, query: "", limit: 0 }).catch(warn);
-    }
+    const keepAlive = () => void call("files", {}).catch(warn);
 
     let timer;
     api.registerService({

@@ -35,7 +35,8 @@ export class Resident {
   async record(body) {
     try {
       await this.call("record", body);
-    } catch {
+    } catch (error) {
+      if (error.status === 400) return; // such as a key of no known kind, which is never recorded
       await this.run(["oneira.hosts.courier", this.#config.home], JSON.stringify(body));
     }
   }
@@ -85,6 +86,7 @@ async function send(url, ms, options, body) {
   outgoing.on("error", () => {}); // one that comes while the answer is read is thrown from there
   const [response] = await once(outgoing.end(body), "response");
   const answer = await json(response);
-  if (response.statusCode !== 200) throw new Error(answer.error?.message);
+  const status = response.statusCode;
+  if (status !== 200) throw Object.assign(new Error(answer.error?.message), { status });
   return answer;
 }
