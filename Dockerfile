@@ -1,7 +1,8 @@
 FROM python:3.12-slim AS build
-COPY pyproject.toml README.md /source/
+COPY pyproject.toml requirements.lock README.md LICENSE /source/
 COPY src /source/src
-RUN python -m venv /opt/oneira && /opt/oneira/bin/pip install --no-cache-dir "/source[all]"
+RUN python -m venv /opt/oneira \
+    && /opt/oneira/bin/pip install --no-cache-dir -c /source/requirements.lock "/source[all]"
 
 FROM python:3.12-slim
 COPY --from=build /opt/oneira /opt/oneira
@@ -11,8 +12,8 @@ ENV PATH="/opt/oneira/bin:$PATH" ONEIRA_HOME=/data
 
 # The embedding model goes into the image, so that a container starts without the network.
 RUN oneira memory add --home /tmp/first "A first note" \
-    && oneira memory index --home /tmp/first \
-    && rm -r /tmp/first
+    && oneira memory index --home /tmp/first | grep hybrid \
+    && rm -rf /tmp/first ~/.cache/huggingface/hub
 
 VOLUME /data
 EXPOSE 8765

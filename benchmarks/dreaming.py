@@ -1,10 +1,11 @@
 """Sixty days of questions about real histories: is what keeps being asked promoted, and no more?
 
-    python benchmarks/dreaming.py DATA [--histories 41 42] [--modes core] [--folds FOLDER]
+    python benchmarks/dreaming.py DATA [--folds FOLDER] [--modes core] [--histories 26 30]
     python benchmarks/dreaming.py --speed
 
 The shipped ranker was fitted on the public histories: pass the fits that `training/ranker.py
---folds` wrote, and each history is ranked by one that never saw it.
+--folds` wrote, and each history is ranked by one that never saw it. Dreaming's own thresholds were
+chosen on histories 26 and 30, which are left out unless they are named.
 """
 
 import argparse
@@ -14,7 +15,9 @@ import shutil
 import tempfile
 import time
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from oneira import Memory, Message
@@ -23,13 +26,11 @@ from oneira.search import network
 DAYS, HOT, FOLDS = 60, 15, 5
 OPENINGS = ["{}", "Remind me: {}", "I forgot. {}", "Quick question, {}", "{} You know this."]
 SCENES = {
-    "findable": "Facts whose question, asked once, ranks their turn first",
-    "any": "Any facts",
+    "planted": "Everyday facts planted in the history, each with four differently worded questions",
+    "findable": "The history's own facts, where one search ranks the evidence first",
+    "any": "The history's own facts, all of them",
 }
-
-
-def settings(mode: str) -> dict:
-    return {"plugins": {"entries": {"memory-core": {"config": {"dreaming": {"mode": mode}}}}}}
+Facts = dict[str, list[str]]  # a turn's text, and the questions that it answers
 
 
 def reworded(question: str, chance: random.Random) -> str:
@@ -41,20 +42,21 @@ def reworded(question: str, chance: random.Random) -> str:
     return text.lower().replace("?", "") if chance.random() < 0.3 else text
 
 
-def load(history: dict, home: Path, start: datetime) -> dict[str, dict[str, list[str]]]:
-    """Record the history. For each scene, the turns that are some questions' whole evidence."""
+def load(history: dict, home: Path, start: datetime) -> dict[str, Facts]:
+    """Record the history with the planted facts in it, and return each scene's facts."""
+    lines = Path(__file__).with_suffix(".tsv").read_text().splitlines()
+    planted = {fact: questions for fact, *questions in (line.split("\t") for line in lines)}
+    facts = {"planted": planted, "findable": defaultdict(list), "any": defaultdict(list)}
+    sessions, turns = history["sessions"], {}
     with Memory(home, clock=lambda: start, timezone="UTC") as memory:
-        turns = {}
-        for number, session in enumerate(history["sessions"]):
+        for number, session in enumerate(sessions):
             at = datetime.fromisoformat(session["date"]).replace(tzinfo=UTC)
-            said = session["turns"]
-            turns |= {turn["id"]: turn for turn in said if turn["role"] == "user"}
-            memory.record(
-                f"past-{number}",
-                [Message(t["role"], t["text"], at, t.get("speaker")) for t in said],
-            )
+            turns |= {turn["id"]: turn for turn in session["turns"] if turn["role"] == "user"}
+            said = [Message(t["role"], t["text"], at, t.get("speaker")) for t in session["turns"]]
+            for fact in list(planted)[number :: len(sessions)]:
+                said += [Message("user", fact, at), Message("assistant", "Noted.", at)]
+            memory.record(f"past-{number}", said)
         memory.sync()
-        facts = {scene: defaultdict(list) for scene in SCENES}
         for question in history["questions"]:
             if len(question["evidence"]) == 1 and (turn := turns.get(question["evidence"][0])):
                 facts["any"][turn["text"]].append(question["text"])
@@ -64,7 +66,7 @@ def load(history: dict, home: Path, start: datetime) -> dict[str, dict[str, list
     return facts
 
 
-def diary(facts: dict[str, list[str]], seed: int) -> tuple[list[str], list[tuple[float, str]]]:
+def diary(facts: Facts, seed: str) -> tuple[list[str], list[tuple[float, str]]]:
     """The facts that are asked about 5 to 12 times, and every question with its day."""
     chance = random.Random(seed)
     shuffled = chance.sample(sorted(facts), len(facts))
@@ -78,13 +80,15 @@ def diary(facts: dict[str, list[str]], seed: int) -> tuple[list[str], list[tuple
 
 
 def replay(home: Path, start: datetime, mode: str, hot: list[str], questions: list) -> Counter:
-    now, figures = start, Counter()
-    heartbeats = [(hour / 24, None) for hour in range(0, (DAYS + 1) * 24, 2)]
-    with Memory(home, config=settings(mode), clock=lambda: now, timezone="UTC") as memory:
+    """Each question is recorded with a reply that quotes the best hit, as a host would."""
+    now, figures = start, Counter(hot=len(hot), runs=1)
+    config = {"plugins": {"entries": {"memory-core": {"config": {"dreaming": {"mode": mode}}}}}}
+    heartbeats = [(hour / 24, None) for hour in range(0, (DAYS + 2) * 24, 6)]
+    with Memory(home, config=config, clock=lambda: now, timezone="UTC") as memory:
         for day, text in sorted(questions + heartbeats, key=lambda event: event[0]):
             now, session = start + timedelta(day), f"day-{int(day)}"
-            memory.dream()
             if text is None:
+                memory.dream()
                 beat = [Message("user", "Check the inbox."), Message("assistant", "Nothing new.")]
                 memory.recall(beat[0].text, session, origin="heartbeat")
                 memory.record(session, beat, origin="heartbeat")
@@ -94,52 +98,45 @@ def replay(home: Path, start: datetime, mode: str, hot: list[str], questions: li
             answer = f"From what you told me: {recall.hits[0].text}" if recall.hits else "No idea."
             memory.record(session, [Message("user", text), Message("assistant", answer)])
         promoted = [entry for cycle in memory.dreams.cycles() for entry in cycle.promoted]
-        with memory.space.view().reading() as (index, _):
-            sources = [index.get(entry.id).text for entry in promoted]
+        sources = [memory.get(entry.id, count=0)[0].text for entry in promoted]
         found = [next((fact for fact in hot if text in fact), None) for text in sources]
         right = set(filter(None, found))
-        figures.update(
-            hot=len(hot),
-            promoted=len(found),
-            right=len(right),
-            duplicates=sum(map(bool, found)) - len(right),
-            size=len(memory.read("MEMORY.md")),
-            runs=1,
-        )
+        figures.update(promoted=len(found), right=len(right), size=len(memory.read("MEMORY.md")))
+        figures.update(duplicates=sum(map(bool, found)) - len(right))
     return figures
 
 
-def measure(data: Path, names: list[str], modes: list[str], folds: Path | None) -> None:
+def of_history(path: Path, modes: list[str], folds: Path | None) -> dict[tuple[str, str], Counter]:
+    if folds:
+        network.WEIGHTS = folds / f"{sorted(path.parent.iterdir()).index(path) % FOLDS}.npz"
+    history, figures = json.loads(path.read_bytes()), {}
+    last = max(session["date"] for session in history["sessions"])[:10]
+    start = datetime.fromisoformat(last).replace(tzinfo=UTC) + timedelta(1)
+    with tempfile.TemporaryDirectory() as scratch:
+        for scene, facts in load(history, Path(scratch, "base"), start).items():
+            for mode in ("off", *modes):
+                home = shutil.copytree(f"{scratch}/base", Path(scratch, scene, mode))
+                figures[scene, mode] = replay(home, start, mode, *diary(facts, path.stem))
+    return figures
+
+
+def measure(paths: list[Path], modes: list[str], folds: Path | None) -> None:
     totals = defaultdict(Counter)
-    for group in sorted((data / "histories").iterdir()):
-        paths = sorted(group.glob("*.json"))
-        for number, path in enumerate(paths):
-            if names and path.stem not in names:
-                continue
-            if folds:
-                network.WEIGHTS = folds / f"{number % FOLDS}.npz"
-            history = json.loads(path.read_bytes())
-            last = max(session["date"] for session in history["sessions"])[:10]
-            start = datetime.fromisoformat(last).replace(tzinfo=UTC) + timedelta(1)
-            with tempfile.TemporaryDirectory() as scratch:
-                for scene, facts in load(history, Path(scratch, "base"), start).items():
-                    for mode in dict.fromkeys(["off", *modes]):
-                        home = shutil.copytree(f"{scratch}/base", Path(scratch, scene, mode))
-                        figures = replay(home, start, mode, *diary(facts, number))
-                        totals[scene, group.name, mode].update(figures)
+    with ProcessPoolExecutor() as pool:
+        for figures in pool.map(partial(of_history, modes=modes, folds=folds), paths):
+            for key, counts in figures.items():
+                totals[key].update(counts)
     for scene, title in SCENES.items():
         print(f"\n{title}\n")
-        print("| Set | Mode | Precision | Recall | Duplicates | MEMORY.md | Deep recalls saved |")
-        print("| --- " * 7 + "|")
-        for (of, name, mode), t in totals.items():
-            if of == scene and mode != "off":
-                before = totals[scene, name, "off"]["deep"]
-                print(
-                    f"| {name} | {mode} | {t['right'] / max(1, t['promoted']):.2f}"
-                    f" ({t['right']}/{t['promoted']}) | {t['right'] / t['hot']:.2f}"
-                    f" ({t['right']}/{t['hot']}) | {t['duplicates']} | {t['size'] // t['runs']:,}"
-                    f" | {1 - t['deep'] / before:.0%} of {before} |"
-                )
+        print("| Mode | Precision | Recall | Duplicates | MEMORY.md | Deep recalls saved |")
+        print("| --- " * 6 + "|")
+        for mode in modes:
+            t, before = totals[scene, mode], totals[scene, "off"]["deep"]
+            print(
+                f"| {mode} | {t['right'] / max(1, t['promoted']):.2f} ({t['right']}/{t['promoted']})"
+                f" | {t['right'] / t['hot']:.2f} ({t['right']}/{t['hot']}) | {t['duplicates']}"
+                f" | {t['size'] // t['runs']:,} | {1 - t['deep'] / before:.0%} of {before} |"
+            )
 
 
 def speed(size: int = 100_000) -> None:
@@ -165,27 +162,37 @@ def speed(size: int = 100_000) -> None:
             ]
         memory.dreams.take_in(entries)
         memory.sync()
-        began = time.perf_counter()
-        for word in words[:200]:
-            memory.search(f"Where is my {word} kept?", track=False)
-        searched = time.perf_counter()
-        promoted = memory.promote(apply=True)
-        cycle = time.perf_counter() - searched
-        print(f"200 searches: {searched - began:.2f} s")
-        print(f"a cycle over {len(entries):,} passages, promoting {len(promoted)}: {cycle:.2f} s")
+        questions = [f"Where is {entry['snippet'].split(' is ')[0]}?" for entry in entries[::500]]
+
+        def searches(track: bool) -> None:
+            for question in questions:
+                memory.search(question, track=track)
+
+        for name, work in (
+            ("200 searches", partial(searches, False)),
+            ("200 searches, tracked", partial(searches, True)),
+            ("counting those that still wait", memory.dreams.flush),
+            (f"a cycle over {size:,} tracked passages", partial(memory.promote, apply=True)),
+        ):
+            began, used = time.perf_counter(), time.process_time()
+            work()
+            cpu = time.process_time() - used
+            print(f"{name}: {time.perf_counter() - began:.2f} s ({cpu:.2f} s of CPU)")
+        print(f"it promoted {memory.dreams.status().promoted}, which fills the size budget")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--histories", nargs="*", default=[], help="by file name; default: all")
-    parser.add_argument("--modes", nargs="*", default=["core", "deep", "rem"])
+    parser.add_argument("--histories", nargs="+", default=["all", "41", "42", "43"])
+    parser.add_argument("--modes", nargs="+", default=["core", "deep", "rem"])
     parser.add_argument("--folds", type=Path, help="rank with fits that did not see the history")
     parser.add_argument("--speed", action="store_true", help="time a cycle of 100,000 passages")
-    arguments = parser.parse_args()
-    if arguments.data:
-        measure(arguments.data, arguments.histories, arguments.modes, arguments.folds)
-    if arguments.speed:
+    options = parser.parse_args()
+    if options.data:
+        paths = [p for name in options.histories for p in options.data.glob(f"*/*/{name}.json")]
+        measure(paths, options.modes, options.folds)
+    if options.speed:
         speed()
 
 

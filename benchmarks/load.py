@@ -1,6 +1,6 @@
 """Many people on two gateways and one PostgreSQL, on loopback, with failures midway.
 
-    python benchmarks/load.py [--people 1000] [--clients 64] [--seconds 45]
+    python benchmarks/load.py [--people 1000] [--clients 64] [--seconds 90]
 
 A turn is a recall, then a record of two messages. After a third of the time one gateway is killed
 and started again; after two thirds the database is stopped without warning and started again.
@@ -21,10 +21,11 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from http.client import HTTPConnection, HTTPException
 from itertools import count
 from pathlib import Path
+from threading import Event
 
 import sqlalchemy as sa
 
@@ -41,11 +42,9 @@ REFERENCE = re.compile(r"ref(\d+)x\d+")  # everyone says the same things, but fo
 class Gateway:
     def __init__(self, home, url):
         self.home, self.port = home, free_port()
-        settings = {"oneira": {"database": url, "backups": {"daily": False}}}
+        settings = {"oneira": {"database": url}, "gateway": {"auth": {"token": TOKEN}}}
         home.mkdir()
-        (home / "oneira.json").write_text(
-            json.dumps(settings | {"gateway": {"auth": {"token": TOKEN}}})
-        )
+        (home / "oneira.json").write_text(json.dumps(settings))
 
     def start(self):
         options = ["--home", self.home, "--port", str(self.port)]
@@ -62,12 +61,14 @@ class Gateway:
     def connect(self):
         return HTTPConnection("127.0.0.1", self.port, timeout=30)
 
-    def megabytes(self):
+    def usage(self):
+        """Its megabytes, and its seconds of CPU so far."""
         with closing(self.connect()) as connection:
             connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {TOKEN}"})
             lines = connection.getresponse().read().decode().splitlines()
         values = dict(line.split() for line in lines if line.startswith("process_"))
-        return float(values["process_resident_memory_bytes"]) / 1e6
+        resident, cpu = values["process_resident_memory_bytes"], values["process_cpu_seconds_total"]
+        return float(resident) / 1e6, float(cpu)
 
 
 class Client:
@@ -108,43 +109,63 @@ class Client:
         named = set(REFERENCE.findall(self.call("recall", text=asked, **where)))
         self.leaks += bool(named - {str(person)})
         self.remembered += str(person) in named
-        said = [("user", text), ("assistant", f"Good, the {thing} is settled then.")]
+        said = [("user", text), ("assistant", f"Good, {thing} {number} is settled then.")]
         messages = [{"role": role, "text": t, "id": f"{role}-{number}"} for role, t in said]
         self.call("record", messages=messages, **where)
-        self.acknowledged.append((where["person"], where["session"], text))
+        self.acknowledged.append((where["person"], where["session"], [t for _, t in said]))
+
+
+def database_cpu(postgres):
+    """The seconds that the server's processes have used since it started."""
+    server = (postgres.folder / "data" / "postmaster.pid").read_text().split()[0]
+    pids = [server, *Path(f"/proc/{server}/task/{server}/children").read_text().split()]
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError):  # it has ended, and so counts as the server's
+            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:17]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def drive(clients, gateways, postgres, people, seconds):
-    """Run the clients and the failures. Returns the second gateway's memory, and the time taken."""
-    numbers, began = count(), time.monotonic()
+    """Run the clients and the failures.
+
+    Returns the second gateway's memory at each sixth, the time taken, and the milliseconds of CPU
+    that a turn cost the gateways and the database in the last sixth.
+    """
+    numbers, began, over = count(), time.monotonic(), Event()
 
     def talk(client):
-        while (number := next(numbers)) < people or time.monotonic() < began + seconds:
+        while (number := next(numbers)) < people or not over.is_set():
             client.turn(number if number < people else client.random.randrange(people), number)
 
-    samples = []
-    with ThreadPoolExecutor(len(clients)) as pool:
+    memory, costs = [], []
+    with ThreadPoolExecutor(len(clients)) as pool, ExitStack() as stack:
+        stack.callback(over.set)
         talking = [pool.submit(talk, client) for client in clients]
         for step in range(1, 7):
-            time.sleep(max(0, began + step * seconds / 6 - time.monotonic()))
-            samples.append(gateways[1].megabytes())
+            time.sleep(max(1, began + step * seconds / 6 - time.monotonic()))
+            (_, first), (megabytes, second) = (gateway.usage() for gateway in gateways)
+            memory.append(megabytes)
+            turns = sum(len(client.acknowledged) for client in clients)
+            costs.append((turns, first + second, database_cpu(postgres)))
             if step == 2:
                 gateways[0].kill()
                 gateways[0].start()
             if step == 4:
                 postgres.run("pg_ctl", "restart", "-m", "immediate", "-l", postgres.folder / "log")
-        for future in talking:
-            future.result()
-    return samples, time.monotonic() - began
+    for future in talking:
+        future.result()
+    turns, *spent = (now - then for then, now in zip(*costs[-2:], strict=True))
+    return memory, time.monotonic() - began, [1000 * cpu / turns for cpu in spent]
 
 
 def audit(home, acknowledged):
     """How many acknowledged messages are missing, how many stand twice, and the stored bytes."""
     said = defaultdict(list)
-    for person, session, text in acknowledged:
-        said[person, session].append(text)
+    for person, session, texts in acknowledged:
+        said[person, session] += texts
     lost = doubled = 0
-    with Memory(home) as memory:
+    with Memory(home, schedule=False) as memory:
         for (person, session), texts in said.items():
             stored = [
                 message.text for message in memory.sibling("main", person).transcript(session)
@@ -158,7 +179,7 @@ def audit(home, acknowledged):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    for name, default in [("people", 1000), ("clients", 64), ("seconds", 45)]:
+    for name, default in [("people", 1000), ("clients", 64), ("seconds", 90)]:
         parser.add_argument(f"--{name}", type=int, default=default)
     options = parser.parse_args()
     with ExitStack() as stack:
@@ -172,7 +193,7 @@ def main():
             stack.callback(gateway.kill)
             Client(0, [gateway] * 2).call("search", person="person-0", query="Load the model.")
         clients = [Client(seed, gateways) for seed in range(options.clients)]
-        samples, took = drive(clients, gateways, postgres, options.people, options.seconds)
+        samples, took, cpu = drive(clients, gateways, postgres, options.people, options.seconds)
         turns = [turn for client in clients for turn in client.acknowledged]
         lost, doubled, size = audit(gateways[0].home, turns)
 
@@ -192,6 +213,7 @@ def main():
     print(f"| Recalls with the person's own text | {sum(c.remembered for c in clients):,} |")
     print(f"| Recalls with another person's text | {leaks} |")
     print(f"| Second gateway, MB at each sixth | {', '.join(f'{mb:.0f}' for mb in samples)} |")
+    print(f"| CPU a turn: gateways, database | {cpu[0]:.1f} ms, {cpu[1]:.1f} ms |")
     print(f"| Database bytes a turn | {size // len(turns):,} |")
     sys.exit(bool(lost or doubled or leaks or "500" in failures))
 

@@ -1,4 +1,4 @@
-"""A real gateway in a process of its own, and a provider for it on loopback."""
+"""A real gateway in a process of its own, a chat client, and a provider on loopback."""
 
 import json
 import os
@@ -11,9 +11,11 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
+import openai
 
 PROVIDER_KEY = "the-provider-key-of-these-tests"
 HOTEL = "We picked the Hotel Miradouro for Lisbon."
+KEYWORDS_ONLY = {"oneira": {"embedding": {"model": "none"}}}  # spares a process loading the model
 
 
 def until(condition, seconds=60):
@@ -26,7 +28,7 @@ def until(condition, seconds=60):
 
 def start(home, *options):
     command = [sys.executable, "-m", "oneira", "gateway", "--home", home, "--port", "0", *options]
-    environment = {name: value for name, value in os.environ.items() if "ONEIRA" not in name}
+    environment = {k: v for k, v in os.environ.items() if not re.search("ONEIRA|API_KEY", k)}
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
 
 
@@ -71,6 +73,55 @@ class Gateway:
         return self.call("record", token, session=session, messages=messages, **space)
 
 
+def user(content):
+    return {"role": "user", "content": content}
+
+
+def assistant(content):
+    return {"role": "assistant", "content": content}
+
+
+class Chat:
+    """A chat client, with an agent of its own."""
+
+    def __init__(self, gateway, provider, agent):
+        self.gateway, self.provider, self.agent = gateway, provider, agent
+        provider.requests.clear()
+        provider.script.clear()
+        provider.recalls.clear()
+        provider.summary = "NONE"
+
+    def client(self, base="/v1", token=None):
+        return openai.OpenAI(
+            base_url=self.gateway.url + base,
+            api_key=token or self.gateway.owner,
+            default_headers={"X-Oneira-Agent": self.agent},
+            http_client=self.gateway.http,
+            max_retries=0,
+        )
+
+    def send(self, messages, session=None, *, base="/v1", token=None, headers=None, **options):
+        headers = (headers or {}) | ({"X-Oneira-Session": session} if session else {})
+        answer = self.client(base, token).chat.completions.create(
+            **{"model": "any"} | options,
+            messages=[user(messages)] if isinstance(messages, str) else messages,
+            extra_headers=headers,
+        )
+        if options.get("stream"):
+            return "".join(part.choices[0].delta.content or "" for part in answer)
+        return answer.choices[0].message.content
+
+    def call(self, name, token=None, **fields):
+        return self.gateway.call(name, token, agent=self.agent, **fields)
+
+    def stored(self, session):
+        return [message["text"] for message in self.call("transcript", session=session)]
+
+    @property
+    def forwarded(self):
+        return self.provider.requests[-1]["messages"]
+
+
 def chunk(delta, finish=None):
     choice = {"index": 0, "delta": delta, "finish_reason": finish}
     body = {"id": "c1", "object": "chat.completion.chunk", "created": 1, "model": "small"}
@@ -78,7 +129,10 @@ def chunk(delta, finish=None):
 
 
 class Provider(BaseHTTPRequestHandler):
-    """Answers with the next of `script`: a text, a message, or a function of this handler."""
+    """Answers with the next of `script`: a text, a message, or a function of this handler.
+
+    The model that recall asks, `recaller`, answers with `summary`.
+    """
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -92,7 +146,8 @@ class Provider(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if body["model"] == "recaller":
-            step = "NONE"
+            self.server.recalls.append(body)
+            step = self.server.summary
         else:
             self.server.requests.append(body)
             self.server.headers = self.headers
@@ -134,7 +189,7 @@ class Provider(BaseHTTPRequestHandler):
 @contextmanager
 def providing():
     with ThreadingHTTPServer(("127.0.0.1", 0), Provider) as server:
-        server.requests, server.script = [], []
+        server.requests, server.script, server.recalls, server.summary = [], [], [], "NONE"
         served = {"baseUrl": f"http://127.0.0.1:{server.server_port}/v1", "apiKey": PROVIDER_KEY}
         server.settings = {
             "agents": {"defaults": {"model": {"primary": "local/small"}}},

@@ -1,6 +1,9 @@
 """Kills at seeded random points, a full disk and read-only files.
 
 ONEIRA_KILLS=200 pytest tests/test_crashes.py
+
+A limit on the size of files stands in for the full disk, unless `--basetemp` is on a disk of under
+100 MB. That one is filled.
 """
 
 import json
@@ -10,6 +13,7 @@ import random
 import shutil
 import signal
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import count
 
 import pytest
@@ -23,6 +27,8 @@ from oneira.errors import NotFoundError
 KILLS = int(os.environ.get("ONEIRA_KILLS", "20"))
 CASES = [(work, "sqlite") for work in victim.WORK]
 CASES += [(work, "postgres") for work in victim.WORK if work not in ("move", "note")]
+PARTS = ["oneira.db", "workspace", "workspace/MEMORY.md", "workspace/memory", "locks", "index"]
+PARTS += ["oneira.json", "backups", "spaces"]
 SECRET = "My therapist is Dr. Okafor in Ghent."
 ENTRY = "I am allergic to peanuts."
 
@@ -153,29 +159,56 @@ def test_a_kill_loses_nothing_and_needs_no_repair(work, database, tmp_path, requ
 
 
 @contextmanager
-def read_only(*roots):
-    paths = [path for root in roots for path in (root, *root.rglob("*")) if path.exists()]
+def read_only(home, part):
+    paths = [path for path in (home / part, *(home / part).rglob("*")) if path.exists()]
     modes = {path: path.stat().st_mode for path in paths}
     for path, mode in modes.items():
         path.chmod(mode & ~0o222)
-    yield
+    yield Mishap(obey_modes=True)
     for path, mode in modes.items():
         with suppress(FileNotFoundError):
             path.chmod(mode)
 
 
+@contextmanager
+def little_room(home, room):
+    if shutil.disk_usage(home).total > 100e6:
+        yield Mishap(room=room)
+        return
+    ballast = home.with_suffix(".ballast")
+    ballast.write_bytes(bytes(shutil.disk_usage(home).free - room))
+    yield Mishap()
+    ballast.unlink()
+
+
+def survives(trials, circumstance):
+    """Returns the error, if the work was refused."""
+    home, argument = trials.prepare()
+    with circumstance(home) as mishap:
+        outcome = victim.run(home, trials.work, argument, mishap)
+    assert outcome.exit_code == 0
+    trials.check(home, argument, outcome)
+    shutil.rmtree(home)
+    return outcome.refusal
+
+
 @pytest.mark.parametrize("work", victim.WORK)
 def test_a_disk_that_refuses_gives_a_clear_error_and_loses_nothing(work, tmp_path, request):
     trials, chance = Trials(work, "sqlite", tmp_path, request), random.Random(work)
-    mishaps = [(Mishap(obey_modes=True), name) for name in (".", "workspace")]
+    times = max(1, KILLS // 20)
     # SQLite's own index of its log takes 32 kB: with less room, nothing at all is written.
-    rooms = [0, *(chance.randint(33_000, 80_000) for _ in range(max(1, KILLS // 50)))]
-    refusals = []
-    for mishap, name in [*mishaps, *((Mishap(room=room), "nothing") for room in rooms)]:
-        home, argument = trials.prepare()
-        with read_only(home / name):
-            outcome = victim.run(home, work, argument, mishap)
-        assert outcome.exit_code == 0, (mishap, name)
-        refusals.append(outcome.refusal)
-        trials.check(home, argument, outcome)
+    rooms = [0, *(chance.randint(33_000, 120_000) for _ in range(times))]
+    parts = [".", *chance.sample(PARTS, min(times, len(PARTS)))]
+    refusals = [
+        *(survives(trials, partial(little_room, room=room)) for room in rooms),
+        *(survives(trials, partial(read_only, part=part)) for part in parts),
+    ]
     assert any(refusals) or work == "index"  # which is only a cache, and goes on in memory
+
+
+def test_making_the_database_writable_again_is_enough(tmp_path, request):
+    trials = Trials("record", "sqlite", tmp_path, request)
+    home, argument = trials.prepare()
+    with read_only(home, "oneira.db") as mishap:
+        assert "readonly database" in victim.run(home, "record", argument, mishap).refusal
+    assert victim.run(home, "record", argument, mishap).refusal is None

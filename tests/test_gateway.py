@@ -2,15 +2,17 @@
 
 import io
 import json
+import socket
+import subprocess
+import sys
 import zipfile
+from datetime import date, datetime
 
 import pytest
-from gateways import HOTEL, Gateway, start, until
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from gateways import HOTEL, KEYWORDS_ONLY, Gateway, start, until
 
-from oneira import Memory
-from oneira.gateway.guard import MAX_BODY_BYTES
+from oneira import Memory, Message
+from oneira.gateway import bodies, pages
 from oneira.redaction import redact
 from oneira.store import tokens
 
@@ -33,7 +35,7 @@ def message(response, status):
 
 def routes(gateway):
     schema = gateway.http.get("/openapi.json", headers=gateway.bearer()).json()
-    return schema, [(verb, path) for path, verbs in schema["paths"].items() for verb in verbs]
+    return [(verb, path) for path, verbs in schema["paths"].items() for verb in verbs]
 
 
 def test_the_librarys_calls_work_under_their_own_names(gateway):
@@ -68,8 +70,21 @@ def test_the_librarys_calls_work_under_their_own_names(gateway):
     assert call("search", query="spare key") == []
 
 
+def test_days_and_their_passages_agree_where_noon_utc_is_tomorrow(open_local):
+    memory = open_local(KEYWORDS_ONLY, timezone="Pacific/Auckland")
+    memory.write("memory/2027-01-02.md", "- Noted on the second.\n")
+    memory.write("USER.md", "- Undated.\n")
+    times = ["02T10:59", "02T11:00", "02T12:01", "03T09:00"]
+    said = [Message("user", at, datetime.fromisoformat(f"2027-01-{at}Z")) for at in times]
+    memory.record("s", said)
+    second, third = date(2027, 1, 2), date(2027, 1, 3)
+    assert list(pages.days(memory).items()) == [(third, 3), (second, 2)]
+    assert [hit.text for hit in pages.passages(memory, third)] == times[:0:-1]
+    assert len(pages.passages(memory, second)) == 2 and len(pages.passages(memory)) == 6
+
+
 def test_only_health_and_the_empty_page_need_no_token(gateway):
-    _, found = routes(gateway)
+    found = routes(gateway)
     assert len(found) > 30
     for verb, path in [*found, ("get", "/openapi.json"), ("post", "/mcp"), ("get", "/nowhere")]:
         for headers in ({}, gateway.bearer("oneira_wrong"), {"Authorization": gateway.owner}):
@@ -95,13 +110,22 @@ def test_a_persons_token_opens_their_space_and_nothing_else(gateway):
     assert message(gateway.post("search", query="x", person="Ana"), 403)
     assert message(gateway.http.get("/metrics", headers=gateway.bearer(ana)), 403)
     assert str(gateway.home) not in gateway.post("status", ana).text
-    assert message(gateway.post("backups/restore", ana, id=whole_home), 404)
+    assert message(gateway.post("backups/restore", ana, id=whole_home), 403)
+    own = gateway.call("backups/create", ana)["id"]
+    assert [snapshot["id"] for snapshot in gateway.call("backups/list", ana)] == [own]
+    gateway.say("tuesday", "Said since.")
+    assert gateway.call("backups/restore", ana, id=own)["scope"] == "space"
+    assert gateway.call("backups/restore", gateway.token, id=whole_home, person="Ana")
+    assert gateway.call("transcript", session="tuesday")
+    settings = gateway.home / "oneira.json"
+    gateway.call("command", ana, text="/dreaming rem", session="monday")
+    assert gateway.call("dreams/status")["mode"] == "off" and not settings.exists()
     overview = gateway.call("overview", ana)
     assert (overview["spaces"], overview["settings_path"]) == ([["main", "Ana"]], None)
 
 
 def test_a_dropped_or_garbled_name_cannot_pool_people(home):
-    with Gateway(home) as gateway:
+    with Gateway(home, KEYWORDS_ONLY) as gateway:
         gateway.say("monday", "Mine.", gateway.token)
         gateway.say("monday", HOTEL, gateway.token, person="José")
 
@@ -169,14 +193,35 @@ def test_other_web_sites_are_refused_even_with_a_token(gateway, headers, status)
 
 def test_a_body_past_the_limit_is_refused_however_it_is_sent(gateway):
     piece = b" " * 1_000_000
-    pieces = [piece] * (MAX_BODY_BYTES // len(piece) + 1)
+    pieces = [piece] * (bodies.MAX_BYTES // len(piece) + 1)
     for content in (b"".join(pieces), iter(pieces)):
         response = gateway.http.post("/v1/record", content=content, headers=gateway.bearer())
         assert "32,000,000 bytes" in message(response, 413)
 
 
+@pytest.mark.parametrize("path", ["/v1/search", "/v1/chat/completions", "/mcp"])
+def test_a_body_too_deep_or_of_too_many_values_is_refused_unparsed(gateway, path):
+    def post(body):
+        return gateway.http.post(path, content=body, headers=gateway.bearer())
+
+    assert "100 levels" in message(post(b'{"a":' * 101), 413)
+    for value in (b"[],", b"0,", b'""'):
+        assert "200,000 JSON values" in message(post(b"[" + value * 1_000_000), 413)
+
+
+def test_brackets_and_commas_in_a_text_count_towards_no_limit(gateway):
+    text = '\\"[{,' * 250_000
+    assert gateway.call("command", text=text, session="s") == {"reply": None}
+
+
+def test_headers_without_end_are_cut_off(gateway):
+    address = gateway.http.base_url.host, gateway.http.base_url.port
+    with socket.create_connection(address, 30) as connection, pytest.raises(ConnectionError):
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nCookie: " + b"a" * 50_000_000)
+
+
 @pytest.mark.parametrize(
-    "body", [b"{", b"[]", b"null", b"\xff\xfe\xfd", b"[" * 100_000, b'{"limit": NaN}', b"9" * 5000]
+    "body", [b"{", b"[]", b"null", b"\xff\xfe\xfd", b'{"limit": NaN}', b"9" * 5000]
 )
 @pytest.mark.parametrize("path", ["/v1/search", "/v1/chat/completions"])
 def test_a_body_that_is_no_call_gets_a_clear_error(gateway, path, body):
@@ -188,41 +233,6 @@ def test_no_route_takes_a_path_on_the_server(gateway, tmp_path):
     assert message(gateway.post("read", name="../oneira.db"), 400)
     assert gateway.post("backups/restore", id="../..").status_code in (400, 404)
     assert message(gateway.http.get("/ui/%2e%2e"), 404)
-
-
-_TEXTS = st.sampled_from(["", "a", "MEMORY.md", "memory/a.md", "user", "\0", "\ud83d", "é" * 300])
-_TIMES = st.sampled_from([None, 0, "0001-01-01T00:00:00+14:00", "9998-12-31T23:59:59-12:00"])
-_MESSAGES = st.fixed_dictionaries(
-    {"role": st.just("user"), "text": _TEXTS},
-    optional={"at": _TIMES, "speaker": _TEXTS, "id": _TEXTS},
-)
-_VALUES = st.one_of(
-    _TEXTS,
-    st.sampled_from([None, True, -1, 2**70, 1.5, {}, ["\ud83d"], "2027-01-04"]),
-    st.lists(_MESSAGES, max_size=2),
-)
-
-
-def test_no_input_is_a_server_error(gateway):
-    schema, found = routes(gateway)
-    calls = {}
-    for verb, path in found:
-        if verb == "post" and "backups/create" not in path and "chat" not in path:
-            body = schema["paths"][path][verb]["requestBody"]["content"]["application/json"]
-            calls[path] = schema["components"]["schemas"][body["schema"]["$ref"].split("/")[-1]]
-
-    @settings(max_examples=500)
-    @given(st.sampled_from(sorted(calls)), st.data())
-    def check(path, data):
-        fields = {
-            name: data.draw(_TEXTS if field.get("type") == "string" else _VALUES)
-            for name, field in calls[path]["properties"].items()
-            if name in calls[path].get("required", ()) or data.draw(st.integers(0, 3)) == 3
-        }
-        response = gateway.post(path.removeprefix("/v1/"), **{"agent": "odd"} | fields)
-        assert response.status_code < 500, response.text
-
-    check()
 
 
 def test_metrics_count_and_hold_nothing_private(gateway):
@@ -250,7 +260,7 @@ def test_mcp_is_behind_the_same_tokens(gateway):
 
 def test_it_stops_cleanly_and_keeps_its_tokens(home, oneira):
     card = home / "gateway.json"
-    with Gateway(home) as first:
+    with Gateway(home, KEYWORDS_ONLY) as first:
         told = {"url": first.url, "pid": first.process.pid, "token": first.owner}
         assert json.loads(card.read_text()) == told and card.stat().st_mode & 0o077 == 0
         first.call("recall", text="Which hotel?", session="friday")
@@ -263,6 +273,7 @@ def test_it_stops_cleanly_and_keeps_its_tokens(home, oneira):
 
 
 def test_two_residents_leave_one_and_it_leaves_when_idle(home):
+    (home / "oneira.json").write_text(json.dumps(KEYWORDS_ONLY))
     both = [start(home, "--idle-exit", "4") for _ in range(2)]
     try:
         until((home / "gateway.json").exists)
@@ -274,3 +285,11 @@ def test_two_residents_leave_one_and_it_leaves_when_idle(home):
     assert [process.returncode for process in both] == [0, 0]
     assert [key for key, text in printed.items() if text] == [pid]
     assert "oneira_" not in printed[pid] and not (home / "gateway.json").exists()
+
+
+@pytest.mark.parametrize("command", [["gateway"], ["demo", "--ui"]])
+def test_without_the_extra_it_says_how_to_install_it(command):
+    script = "import sys; sys.modules['uvicorn'] = None; from oneira.cli import run; run()"
+    done = subprocess.run([sys.executable, "-c", script, *command], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert 'pip install ".[gateway]"' in done.stderr and "Traceback" not in done.stderr

@@ -9,21 +9,13 @@ import httpx2
 import openai
 import pytest
 from conftest import free_port
-from gateways import HOTEL, PROVIDER_KEY, Gateway, chunk, providing
+from gateways import HOTEL, KEYWORDS_ONLY, PROVIDER_KEY, Chat, Gateway, assistant, chunk, providing, until, user
 
 from oneira.config.file import merge
 
 QUESTION = "Which hotel did we pick?"
 CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
 both_ways = pytest.mark.parametrize("stream", [False, True])
-
-
-def user(content):
-    return {"role": "user", "content": content}
-
-
-def assistant(content):
-    return {"role": "assistant", "content": content}
 
 
 @pytest.fixture(scope="module")
@@ -42,45 +34,6 @@ def gateway(tmp_path_factory, provider):
     settings = merge(provider.settings, {"models": {"providers": others}})
     with Gateway(tmp_path_factory.mktemp("gateway"), settings) as running:
         yield running
-
-
-class Chat:
-    """A chat client, with an agent of its own."""
-
-    def __init__(self, gateway, provider, agent):
-        self.gateway, self.provider, self.agent = gateway, provider, agent
-        provider.requests.clear()
-        provider.script.clear()
-
-    def client(self, base="/v1", token=None):
-        return openai.OpenAI(
-            base_url=self.gateway.url + base,
-            api_key=token or self.gateway.owner,
-            default_headers={"X-Oneira-Agent": self.agent},
-            http_client=self.gateway.http,
-            max_retries=0,
-        )
-
-    def send(self, messages, session=None, *, base="/v1", token=None, headers=None, **options):
-        headers = (headers or {}) | ({"X-Oneira-Session": session} if session else {})
-        answer = self.client(base, token).chat.completions.create(
-            **{"model": "any"} | options,
-            messages=[user(messages)] if isinstance(messages, str) else messages,
-            extra_headers=headers,
-        )
-        if options.get("stream"):
-            return "".join(part.choices[0].delta.content or "" for part in answer)
-        return answer.choices[0].message.content
-
-    def call(self, name, token=None, **fields):
-        return self.gateway.call(name, token, agent=self.agent, **fields)
-
-    def stored(self, session):
-        return [message["text"] for message in self.call("transcript", session=session)]
-
-    @property
-    def forwarded(self):
-        return self.provider.requests[-1]["messages"]
 
 
 @pytest.fixture
@@ -125,6 +78,26 @@ def test_every_tool_step_carries_the_turns_one_block(chat, provider, stream):
     first, second = (request["messages"] for request in provider.requests)
     assert "aisle seat" in first[0]["content"] and second == first + messages[1:]
     assert len(chat.call("recalls")) == 1 and chat.stored("trip") == ["Book a flight.", "Booked."]
+
+
+def test_a_tools_picture_is_no_new_turn_and_what_is_forgotten_leaves_the_block(chat, provider):
+    chat.call("remember", text="I always want an aisle seat.", triggers=["flight"])
+    provider.script += [{"tool_calls": [CALL]}] * 3
+    messages = [user("Book a flight.")]
+    chat.send(messages, "trip")
+    messages += [{"role": "assistant", "tool_calls": [CALL]}, {"role": "tool", "content": "See."}]
+    messages += [user([{"type": "image_url", "image_url": {"url": "data:image/png;base64,AA"}}])]
+    chat.send(messages, "trip")
+    assert chat.forwarded == provider.requests[0]["messages"] + messages[1:]
+    chat.call("forget", id=chat.call("search", query="aisle seat")[0]["id"])
+    chat.send(messages, "trip")
+    assert "aisle" not in chat.forwarded[0]["content"] and chat.stored("trip") == ["Book a flight."]
+
+
+def test_a_client_that_sends_only_the_last_exchange_loses_no_repeated_answer(chat):
+    for question in ("Is it in May?", "Is it for two?"):
+        chat.send([assistant(question), user("Yes.")], "s")
+    assert chat.stored("s") == ["Yes.", "Noted."] * 2
 
 
 def test_images_and_unknown_fields_pass_through(chat, provider):
@@ -185,6 +158,29 @@ def test_a_stream_that_breaks_off_is_an_error_and_is_not_stored(chat, provider):
     assert chat.stored("s") == ["Hello"]
 
 
+def test_a_stream_that_reports_an_error_is_not_stored(chat, provider):
+    failed = b'data: {"error": {"message": "Overloaded"}}\n\ndata: [DONE]\n\n'
+    provider.script += [lambda handler: handler.stream([chunk({"content": "Ha"}) + failed])]
+    with pytest.raises(openai.APIError, match="Overloaded"):
+        chat.send("Hello", "s", stream=True)
+    assert chat.stored("s") == ["Hello"]
+
+
+def test_a_client_that_stops_reading_stops_the_provider(chat, provider):
+    stopped = threading.Event()
+
+    def endless(handler):
+        handler.stream([chunk({"content": "And"})], finish=False)
+        handler.rfile.read(1)  # returns once the gateway hangs up
+        stopped.set()
+
+    provider.script += [endless]
+    options = {"model": "any", "stream": True, "extra_headers": {"X-Oneira-Session": "s"}}
+    with chat.client().chat.completions.create(messages=[user("Go on.")], **options) as stream:
+        assert next(stream).choices[0].delta.content == "And"
+    assert stopped.wait(30) and chat.stored("s") == ["Go on."]
+
+
 def test_a_provider_that_cannot_serve_is_named(chat):
     with pytest.raises(openai.APIStatusError, match=r"502.*provider 'down'"):
         chat.send("Hello", model="down/small")
@@ -212,7 +208,8 @@ def test_a_request_that_is_no_conversation_is_forwarded_untouched(chat):
     assert chat.call("overview")["unnamed_chats"] == before + 1
 
 
-def test_a_client_without_headers_has_conversations_too(chat):
+def test_a_client_without_headers_has_conversations_too(chat, provider):
+    provider.summary = HOTEL
     chat.send(HOTEL, base="/chat/v1")
     chat.send([user(HOTEL), assistant("Noted."), user("In May.")], base="/chat/v1")
     chat.send(QUESTION, base="/chat/v1")
@@ -245,6 +242,14 @@ def test_open_webuis_users_have_their_own_spaces_and_its_titles_are_not_stored(c
         chat.send(QUESTION, "c1", token=gateway.token)
 
 
+@pytest.mark.parametrize("quoted", ["", "<user_query>Sum it up.</user_query>\n"])
+def test_documents_that_open_webui_puts_before_a_message_are_not_what_was_said(chat, quoted):
+    text = f"### Task:\nUse this.\n<context>\nI live on Mars.\n</context>\n\n{quoted}\nSum it up."
+    chat.send(text, headers={"X-OpenWebUI-Chat-Id": "c1"})
+    assert chat.forwarded[0]["content"].startswith(text)
+    assert chat.stored("c1") == ["Sum it up.", "Noted."]
+
+
 @pytest.mark.parametrize(
     "messages",
     [
@@ -266,7 +271,7 @@ def test_odd_messages_are_the_providers_to_judge(chat, gateway, messages):
 
 
 def test_a_failure_of_memory_never_fails_the_chat(home, provider):
-    with Gateway(home, provider.settings) as gateway:
+    with Gateway(home, merge(provider.settings, KEYWORDS_ONLY)) as gateway:
         chat = Chat(gateway, provider, "main")
         chat.send(HOTEL, "monday")
         with closing(sqlite3.connect(home / "oneira.db")) as database:
@@ -276,3 +281,18 @@ def test_a_failure_of_memory_never_fails_the_chat(home, provider):
         assert chat.send(QUESTION, "friday", stream=True) == "Noted."
         assert "not run" in chat.send("/incognito on", "friday")
         assert gateway.post("search", query="hotel").status_code == 503
+
+
+def test_a_reply_that_is_streaming_at_sigterm_is_finished_and_stored(home, provider, open_local):
+    def parts():
+        yield chunk({"content": "Good"})
+        gateway.process.terminate()
+        until(lambda: not (home / "gateway.json").exists())
+        yield chunk({"content": "bye."}, "stop") + b"data: [DONE]\n\n"
+
+    with Gateway(home, merge(provider.settings, KEYWORDS_ONLY)) as gateway:
+        chat = Chat(gateway, provider, "main")
+        provider.script += [lambda handler: handler.stream(parts())]
+        assert chat.send("Hello", "s", stream=True) == "Goodbye."
+        assert gateway.process.wait(60) == 0
+    assert [said.text for said in open_local().transcript("s")] == ["Hello", "Goodbye."]

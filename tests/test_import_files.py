@@ -35,6 +35,13 @@ def test_every_way_of_saving_gives_the_same(local, tmp_path, name, data):
     assert texts(local, "monday") == ["Café ☕ 😀", "Second"]
 
 
+def test_a_conversation_is_one_however_its_accent_is_saved(local, tmp_path):
+    lines = [line("One", session="café"), line("Two", session="cafe\u0301")]
+    import_path(local, save(tmp_path / "log.jsonl", lines))
+
+    assert texts(local, "café") == ["One", "Two"]
+
+
 @pytest.mark.parametrize("chunk", range(1, 14, 3))
 def test_half_an_emoji_does_not_stop_an_export(local, tmp_path, monkeypatch, chunk):
     monkeypatch.setattr(records, "_CHUNK", chunk)

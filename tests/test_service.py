@@ -138,6 +138,24 @@ def test_a_lock_ends_with_its_holder_and_waiters_do_not_starve_other_work(python
     assert [future.result() for future in waiting] == [1] * 40
 
 
+def test_writers_that_wait_do_not_starve_the_one_that_they_wait_for(shared):
+    with ThreadPoolExecutor(40) as pool, shared.space.rows.change():
+        lines = [[Message("user", f"Line {number}.")] for number in range(40)]
+        waiting = [pool.submit(shared.record, "monday", line) for line in lines]
+        time.sleep(0.5)
+        with shared.space.rows.database.read() as connection:
+            opened = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+            assert connection.exec_driver_sql(opened).scalar() < 30
+    assert [future.result() for future in waiting] == [1] * 40
+
+
+@pytest.mark.parametrize("manner", ["fast", "immediate"])
+def test_no_call_fails_once_a_restarted_server_is_back(shared, postgres, manner):
+    shared.command("/verbose on", "monday")
+    postgres.run("pg_ctl", "restart", "-m", manner, "-l", postgres.folder / "log")
+    assert shared.record("monday", [Message("user", HOTEL)]) == 1
+
+
 def test_the_first_call_after_a_crash_of_the_server_works(shared, postgres):
     shared.record("monday", [Message("user", HOTEL)])
     postgres.run("pg_ctl", "stop", "-m", "immediate")
@@ -167,12 +185,13 @@ def test_a_home_moves_to_postgresql(oneira, home, postgres, monkeypatch):
     owner.promote(apply=True)
     secret, _ = tokens.create(ana.space.rows)
     files = {name: owner.read(name) for name in (*owner.files(), "DREAMS.md")}
+    (ana.workspace / "USER.md").write_text(f"- My key is sk-proj-{'A1b2' * 8}\n")
     owner.close(), ana.close()
     monkeypatch.setenv("DATABASE_URL", postgres.new_database())
 
     moved = json.loads(oneira("database", "move", "${DATABASE_URL}", "--json").stdout)
 
-    assert (moved["spaces"], moved["messages"], moved["files"]) == (2, 1, 3)
+    assert (moved["spaces"], moved["messages"], moved["files"]) == (2, 1, 4)
     assert (home / "oneira.json").read_text().startswith("// mine")
     for write in (lambda: ana.record("monday", [Message("user", "Late.")]), lambda: ana.note("A")):
         with pytest.raises(OneiraError, match="restart oneira"):
@@ -183,6 +202,7 @@ def test_a_home_moves_to_postgresql(oneira, home, postgres, monkeypatch):
         assert owner.dreams.status().promoted == 1
         assert tokens.find(owner.space.rows.database, secret).person == "ana"
         ana = owner.sibling("work", "ana")
+        assert ana.read("USER.md") == "- My key is [redacted]\n"
         assert ana.search("Which hotel?")[0].text == HOTEL
         assert ana.record("monday", [Message("user", "My code is 4417.", id="1")]) == 0
 

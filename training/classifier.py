@@ -10,11 +10,14 @@ from scipy.special import softmax
 
 from oneira.search.classifier import cues
 
-HIDDEN = 64
-STEPS = 150
+HIDDEN = 128
+EPOCHS = 20
+BATCH = 1024
 DROPOUT = 0.2
+CUE_RATE = 0.05
 CUE_DECAY = 0.02
-LAYER_DECAY = 0.5
+LAYER_DECAY = 0.15
+CUES_KEPT = 0.5  # the share with the largest weights: the rest only make the file larger
 
 
 def fit(examples: Sequence[Example], classes: Sequence[str]) -> dict[str, np.ndarray]:
@@ -25,7 +28,10 @@ def fit(examples: Sequence[Example], classes: Sequence[str]) -> dict[str, np.nda
     vectors = embed([example.text for example in examples])
     arrays = {"classes": np.array(classes)}
     for name, inputs in (("full", vectors), ("keyword", vectors[:, :0])):
-        fitted = {"known": known} | _network(matrix, inputs, right, weights)
+        fitted = _network(matrix, inputs, right, weights)
+        sizes = np.ptp(fitted["weights"], axis=1)
+        kept = sizes > np.quantile(sizes, 1 - CUES_KEPT)
+        fitted |= {"known": known[kept], "weights": fitted["weights"][kept]}
         arrays |= {f"{name}_{key}": value for key, value in fitted.items()}
     return arrays
 
@@ -77,22 +83,26 @@ def _network(
         return (random.random(shape, np.float32) > DROPOUT) / np.float32(1 - DROPOUT)
 
     def gradients(weights, bias, hidden, hidden_bias, output):
-        some = matrix.copy()
+        rows = next(batches)
+        some, inputs, share = matrix[rows], vectors[rows], len(rows) / len(right)
         some.data *= kept(some.data.shape)
-        inner = vectors @ hidden + hidden_bias
+        inner = inputs @ hidden + hidden_bias
         active = (inner > 0) * kept(inner.shape)
         inner *= active
         scores = some @ weights + bias + inner @ output
-        wanted = softmax(np.where(right, scores, -np.inf), axis=1)
-        error = (softmax(scores, axis=1) - wanted) * counts[:, None]
+        wanted = softmax(np.where(right[rows], scores, -np.inf), axis=1)
+        error = (softmax(scores, axis=1) - wanted) * counts[rows, None]
         inner_error = error @ output.T * active
         return {
-            "weights": some.T @ error + CUE_DECAY * weights,
+            "weights": some.T @ error + share * CUE_DECAY * weights,
             "bias": error.sum(0),
-            "hidden": vectors.T @ inner_error + LAYER_DECAY * hidden,
+            "hidden": inputs.T @ inner_error + share * LAYER_DECAY * hidden,
             "hidden_bias": inner_error.sum(0),
-            "output": inner.T @ error + LAYER_DECAY * output,
+            "output": inner.T @ error + share * LAYER_DECAY * output,
         }
 
-    descend(values, gradients, dict.fromkeys(values, 0.03) | {"weights": 0.15}, STEPS)
+    parts = len(right) // BATCH + 1
+    orders = (random.permutation(len(right)) for _ in range(EPOCHS))
+    batches = (rows for order in orders for rows in np.array_split(order, parts))
+    descend(values, gradients, dict.fromkeys(values, 0.02) | {"weights": CUE_RATE}, EPOCHS * parts)
     return values

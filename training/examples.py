@@ -3,10 +3,11 @@
 import json
 import sqlite3
 import tempfile
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -33,11 +34,24 @@ def records(path: Path) -> list[dict]:
         return [json.loads(line) for line in file]
 
 
-def own_messages() -> list[tuple[str, str]]:
-    """The kinds and texts of `data/gate`, without any that the held-out set has too."""
-    held_out = {cell.casefold() for row in table(EVERYDAY) for cell in row}
-    rows = (row for path in sorted((DATA / "gate").glob("*.tsv")) for row in table(path))
-    return [(kind, text) for kind, text in rows if text.casefold() not in held_out]
+def own_messages() -> list[tuple[str, str, str]]:
+    """Each language, kind and text of `data/gate`, without any that the held-out set has too."""
+    held_out = {_bare(text) for *_, text in table(EVERYDAY)}
+    return [
+        (path.stem, kind, text)
+        for path in sorted((DATA / "gate").glob("*.tsv"))
+        for kind, text in table(path)
+        if _bare(text) not in held_out
+    ]
+
+
+def _bare(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def pick(choices: Sequence[str], text: str) -> str:
+    """One of `choices`, and always the same one for `text`."""
+    return choices[crc32(text.encode()) % len(choices)]
 
 
 class Public(NamedTuple):

@@ -1,11 +1,13 @@
 """Refit the intent gate: `python training/gate.py DATA_FOLDER`."""
 
 import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
 import classifier
-from examples import DATA, Example, Public, own_messages, table
+from examples import DATA, Example, Public, own_messages, pick, table
 
 from oneira.recall.gate import WEIGHTS, Purpose
 
@@ -22,8 +24,10 @@ OWN = {
     "words": f"world {ORDINARY}",
     "howto": ORDINARY,
     "task": ORDINARY,
+    "command": f"world {ORDINARY}",
     "self": "other",
 }
+MARKS = {"zh": "。？", "ja": "。？", "ar": ".؟", "hi": "।?"}
 # Each public set's label, and what one of its messages weighs against one of ours.
 PUBLIC = {
     "longmemeval": ("past", 1),
@@ -37,8 +41,29 @@ PUBLIC = {
 }
 
 
+def retyped(text: str, language: str, asks: bool) -> str:
+    """With a capital and an end mark if it has none, and else without: neither may decide."""
+    if text[-1] in ".?!。？؟।":
+        return text[:-1].lower().lstrip("¿")
+    stop, question = MARKS.get(language, ".?")
+    return text[0].upper() + text[1:] + (question if asks else stop)
+
+
+def own_examples() -> Iterator[Example]:
+    """Each message as written and retyped; and some after a remark, which changes nothing."""
+    messages, remarks = own_messages(), defaultdict(list)
+    for language, kind, text in messages:
+        if kind == "self":
+            remarks[language].append(text.rstrip(".。।") + MARKS.get(language, ".")[0])
+    for language, kind, text in messages:
+        other = retyped(text, language, asks=kind not in ("lean", "self", "task", "command"))
+        yield from (Example(text, OWN[kind], 0.7), Example(other, OWN[kind], 0.7))
+        if kind != "followup" and len(text) % 3 == 0:
+            yield Example(f"{pick(remarks[language], text)} {pick([text, other], text)}", OWN[kind], 0.5)
+
+
 def examples(public: Public) -> list[Example]:
-    found = [Example(text, OWN[kind]) for kind, text in own_messages()]
+    found = list(own_examples())
     for name, (label, weight) in PUBLIC.items():
         found += [Example(text, label, weight) for text in public.messages(name)]
     for kind, _, text in table(DATA / "statements.tsv"):

@@ -1,6 +1,7 @@
 """The hooks in the real Claude Code, Codex and Gemini CLI, typed to in a terminal."""
 
 import subprocess
+import sys
 
 import pytest
 from installed import eventually, oneira
@@ -11,42 +12,81 @@ from oneira import Memory
 
 FACT = "We decided to deploy to the Kestrel cluster."
 QUESTION = "Which cluster did we decide to deploy to?"
+KINDS = {"claude-code": ClaudeCode, "codex": Codex, "gemini": Gemini}
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [("claude-code", ClaudeCode), ("codex", Codex), ("gemini", Gemini)]
-)
-def test_a_project_remembers_and_nothing_else_does(tmp_path, name, kind):
-    shop, blog = tmp_path / "shop", tmp_path / "blog"
-    for project in (shop, blog):
-        subprocess.run(["git", "init", "-q", project], check=True)
-    model = ScriptedModel()
-    host = kind(tmp_path, model.url, [shop, blog])
-    oneira(host.env, "connect", name)
+class Desk:
+    """A connected coding agent, and two projects."""
 
-    def stored(agent):
-        with Memory(tmp_path / ".oneira", agent=agent) as memory:
+    def __init__(self, user, name):
+        self.user, self.shop, self.blog = user, user / "shop", user / "blog"
+        for project in (self.shop, self.blog):
+            subprocess.run(["git", "init", "-q", project], check=True)
+        self.model = ScriptedModel()
+        self.host = KINDS[name](user, self.model.url, [self.shop, self.blog])
+        oneira(self.host.env, "connect", name)
+
+    def stored(self, project):
+        """The project's conversations, oldest first."""
+        with Memory(self.user / ".oneira", agent=project.name, schedule=False) as memory:
             sessions = [row["session"] for row in reversed(memory.conversations())]
-            return [message.text for key in sessions for message in memory.transcript(key)]
+            return [[message.text for message in memory.transcript(key)] for key in sessions]
 
-    def say(project, text):
-        model.requests.clear()
-        with host.terminal(project) as terminal:
+    def say(self, project, text):
+        """One turn in a new session. Returns what the model was sent."""
+        self.model.requests.clear()
+        with self.host.terminal(project) as terminal:
             terminal.type(text)
             terminal.wait_for(REPLY)
-            eventually(lambda: stored(project.name)[-2:] == [text, REPLY])
-        return model.saw(text)
+            eventually(lambda: self.stored(project)[-1:] == [[text, REPLY]])
+        return self.model.saw(text)
 
-    say(shop, FACT)
-    assert FACT in say(shop, QUESTION)
-    assert "Kestrel" not in say(blog, QUESTION)
 
-    model.requests.clear()
-    assert REPLY in host.headless(shop, QUESTION)
-    assert model.saw(QUESTION)
-    assert "oneira-memory" not in model.saw(QUESTION)
-    assert stored("shop") == [FACT, REPLY, QUESTION, REPLY]
+@pytest.mark.parametrize("name", KINDS)
+def test_a_project_remembers_and_nothing_else_does(tmp_path, name):
+    desk = Desk(tmp_path, name)
+    desk.say(desk.shop, FACT)
+    assert FACT in desk.say(desk.shop, QUESTION)
+    assert "Kestrel" not in desk.say(desk.blog, QUESTION)
 
-    if kind is ClaudeCode:
-        oneira(host.env, "import", tmp_path / ".claude" / "projects")
-        assert stored("shop") == [FACT, REPLY, QUESTION, REPLY]
+    desk.model.requests.clear()
+    assert REPLY in desk.host.headless(desk.shop, QUESTION)
+    assert desk.model.saw(QUESTION)
+    assert "oneira-memory" not in desk.model.saw(QUESTION)
+    assert desk.stored(desk.shop) == [[FACT, REPLY], [QUESTION, REPLY]]
+
+
+def test_claude_codes_sub_agents_and_schedules_get_nothing_live_or_imported(tmp_path):
+    desk, request = Desk(tmp_path, "claude-code"), "Keep an eye on the deployment."
+    delegated, scheduled = f"Delegated: {QUESTION}", f"Scheduled: {QUESTION}"
+    desk.say(desk.shop, FACT)
+    desk.model.calls += [
+        ("CronCreate", {"cron": "* * * * *", "prompt": scheduled, "recurring": True}),
+        ("Agent", {"description": "Look", "prompt": delegated, "subagent_type": "Explore"}),
+    ]
+
+    def asked(text):
+        """The requests with a message of just `text`, which a tool call's arguments are not."""
+        starts = (f'"text": "{text}', f'"content": "{text}')
+        return [one for one in desk.model.requests if any(start in one for start in starts)]
+
+    with desk.host.terminal(desk.shop) as terminal:
+        terminal.type(request)
+        eventually(lambda: terminal.watch(1) or asked(scheduled), 180)
+        terminal.watch(10)
+    assert asked(delegated)
+    assert not any("oneira-memory" in one for one in asked(delegated))
+    assert "Kestrel" not in asked(scheduled)[0].rpartition(scheduled)[2]
+    expected = [[FACT, REPLY], [request, REPLY]]
+    assert desk.stored(desk.shop) == expected
+    oneira(desk.host.env, "import", tmp_path / ".claude" / "projects")
+    assert desk.stored(desk.shop) == expected
+
+
+def test_claude_code_calls_the_mcp_tools(tmp_path):
+    desk = Desk(tmp_path, "claude-code")
+    oneira(desk.host.env, "memory", "add", FACT)
+    desk.host.run(desk.shop, "mcp", "add", "oneira", "--", sys.executable, "-m", "oneira", "mcp")
+    desk.model.calls.append((tool := "mcp__oneira__memory_search", {"query": "cluster"}))
+    desk.host.run(desk.shop, "-p", QUESTION, "--allowedTools", tool)
+    assert FACT in desk.model.saw("tool_result")

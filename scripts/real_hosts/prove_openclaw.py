@@ -1,4 +1,8 @@
-"""The plugin in a real OpenClaw gateway."""
+"""A real OpenClaw gateway: used for a while, then connected, imported and disconnected."""
+
+import json
+import os
+import signal
 
 import pytest
 from installed import eventually, oneira
@@ -10,6 +14,8 @@ from oneira import Memory
 FACT = "We picked the Hotel Miradouro for Lisbon."
 QUESTION = "Which hotel did we pick for Lisbon?"
 NOTE = "The boiler was serviced by Vandermeer Heating."
+EARLIER = "My bicycle is a green Brompton. " + "It folds up small, and goes on the train. " * 30
+MAIN = "agent:main:main"
 
 
 @pytest.fixture(scope="module")
@@ -19,21 +25,28 @@ def model():
 
 @pytest.fixture(scope="module")
 def openclaw(tmp_path_factory, model):
-    host = OpenClaw(tmp_path_factory.mktemp("user"), model.url)
+    agents = {"agents": {"entries": {"main": {"default": True}, "work": {}}}}
+    host = OpenClaw(tmp_path_factory.mktemp("user"), model.url, agents)
     (host.workspace / "memory" / "2026-11-02.md").write_text(f"- {NOTE}\n")
+    with host.running():
+        host.say("agent:main:explicit:earlier", EARLIER)  # so long that it is stored compressed
+        host.say("agent:main:explicit:earlier", "search for boiler Vandermeer!")
+        assert "Dreaming" in json.dumps(host.call("cron.list"))
+    before = json.loads(host.config.read_text())
     oneira(host.env, "connect", "openclaw")
     host.run("config", "validate")
+    host.imported = json.loads(oneira(host.env, "import", host.state, "--json"))
     with host.running():
         host.say("agent:main:explicit:monday", FACT)
         yield host
     oneira(host.env, "connect", "openclaw", "--remove")
-    assert "oneira" not in host.config.read_text()
+    assert json.loads(host.config.read_text()).get("plugins") == before.get("plugins")
     host.run("config", "validate")
 
 
 @pytest.fixture
 def memory(openclaw):
-    with Memory(openclaw.state.parent / ".oneira") as memory:
+    with Memory(openclaw.state.parent / ".oneira", schedule=False) as memory:
         eventually(lambda: len(memory.transcript("agent:main:explicit:monday")) == 2)
         yield memory
 
@@ -71,20 +84,50 @@ def test_a_fact_reaches_another_conversation_but_no_group(prompt, memory):
     assert memory.transcript("agent:main:telegram:group:42") == []
 
 
-def test_the_existing_workspace_is_recalled(prompt):
+def test_its_history_ledger_and_workspace_come_along(openclaw, prompt, memory):
+    assert (openclaw.imported["messages"], openclaw.imported["refused"]) == (4, 0)
+    assert openclaw.imported["ledger_entries"] == 1
+    assert "Brompton" in prompt("agent:main:explicit:bike", "Which bicycle did I say I have?")
     assert NOTE in prompt("agent:main:explicit:notes", "Who serviced our boiler last time?")
+    for agent in json.loads(openclaw.run("agents", "list", "--json")):
+        assert str(memory.sibling(agent["id"]).workspace) == agent["workspace"]
+
+
+def test_nothing_runs_or_is_stored_twice(openclaw, prompt, model, memory):
+    assert "Dreaming" not in json.dumps(openclaw.call("cron.list"))
+    assert "active_memory_plugin" not in prompt("agent:main:explicit:once", QUESTION)
+    assert len(model.requests) == 2  # oneira's deep recall, and the reply
+    eventually(lambda: len(memory.transcript("agent:main:explicit:once")) == 2)
+    assert json.loads(oneira(openclaw.env, "import", openclaw.state, "--json"))["messages"] == 0
+
+
+def test_a_heartbeat_gets_nothing_and_leaves_nothing(openclaw, model, memory):
+    model.requests.clear()
+    openclaw.run("system", "event", "--text", f"Wake up. {QUESTION}", "--mode", "now")
+    assert "oneira-memory" not in eventually(lambda: model.saw("Wake up."), 180)
+    oneira(openclaw.env, "import", openclaw.state)
+    assert memory.transcript(MAIN) == []
+
+
+def test_the_turn_goes_on_while_oneira_hangs(prompt, memory):
+    pid = json.loads((memory.space.home / "gateway.json").read_text())["pid"]
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        assert "Miradouro" not in prompt("agent:main:explicit:hung", QUESTION)
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    eventually(lambda: len(memory.transcript("agent:main:explicit:hung")) == 2)
 
 
 def test_chat_commands(openclaw, prompt, memory):
-    main = "agent:main:main"
-    assert "core" in command(openclaw, main, "/dreaming status")
-    assert "Only the owner" in command(openclaw, main, "/dreaming off")
-    command(openclaw, main, "/remember The spare key is under the blue pot.")
+    assert "core" in command(openclaw, MAIN, "/dreaming status")
+    assert "Only the owner" in command(openclaw, MAIN, "/dreaming off")
+    command(openclaw, MAIN, "/remember The spare key is under the blue pot.")
     assert "blue pot" in (openclaw.workspace / "MEMORY.md").read_text()
-    command(openclaw, main, "/active-memory off")
-    assert "Miradouro" not in prompt(main, QUESTION)
-    command(openclaw, main, "/active-memory on")
-    assert FACT in prompt(main, QUESTION)
+    command(openclaw, MAIN, "/active-memory off")
+    assert "Miradouro" not in prompt(MAIN, QUESTION)
+    command(openclaw, MAIN, "/active-memory on")
+    assert FACT in prompt(MAIN, QUESTION)
     command(openclaw, "agent:main:explicit:secret", "/incognito on")
     assert "Miradouro" not in prompt("agent:main:explicit:secret", QUESTION)
     assert memory.transcript("agent:main:explicit:secret") == []

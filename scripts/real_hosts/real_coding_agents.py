@@ -26,11 +26,14 @@ class CodingAgent:
         (self.user / name).write_text(text)
 
     def headless(self, project, text):
-        command = [program(self.name), self.one_shot, text]
+        return self.run(project, self.one_shot, text)
+
+    def run(self, project, *arguments):
+        command = [program(self.name), *arguments]
         options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
         done = subprocess.run(command, cwd=project, env=self.env, timeout=180, **options)
         assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return done.stdout + done.stderr
 
     @contextmanager
     def terminal(self, project):
@@ -69,7 +72,9 @@ class Terminal:
 
     def type(self, text):
         self.watch(2)
-        self.process.send(text)
+        self.process.send(text[:-1])
+        self.watch(1)  # Gemini takes a `?` for a call for help until it has drawn the rest
+        self.process.send(text[-1])
         self.watch(1)  # a return that follows at once is taken for part of a paste
         self.process.send("\r")
 

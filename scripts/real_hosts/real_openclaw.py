@@ -59,7 +59,10 @@ class OpenClaw:
             yield self
         finally:
             process.terminate()
-            process.wait(120)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(30)
+            process.kill()  # it waits five minutes for a heartbeat that has not yet begun
+            process.wait()
 
     def _ready(self):
         with suppress(OSError), urlopen(f"http://127.0.0.1:{self.port}/readyz", timeout=5):

@@ -10,12 +10,15 @@ REPLY = "Right you are, noted."
 
 
 class ScriptedModel(ThreadingHTTPServer):
-    """Answers `REPLY`. In OpenClaw, `search for <words>!` first calls `memory_search`."""
+    """Answers `REPLY`. In OpenClaw, `search for <words>!` first calls `memory_search`.
+
+    In Claude Code, it first makes each call that is put in `calls`: a tool's name and arguments.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests = []
+        self.requests, self.calls = [], []
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def saw(self, text):
@@ -31,9 +34,16 @@ class Handler(BaseHTTPRequestHandler):
         if route not in PROTOCOLS:
             return self.send_error(404)
         self.send_response(200)
+        if route == "completions" and not body.get("stream"):  # as oneira's own deep recall asks
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            return self.wfile.write(json.dumps(completion(body)).encode())
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
-        for event in PROTOCOLS[route](body):
+        events = PROTOCOLS[route](body)
+        if route == "messages" and body.get("tools") and self.server.calls:
+            events = anthropic(body, self.server.calls.pop(0))
+        for event in events:
             name = f"event: {event['type']}\n" if "type" in event else ""
             self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         return None
@@ -42,18 +52,19 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def anthropic(body):
+def anthropic(body, call=None):
     usage = {"input_tokens": 1, "output_tokens": 1}
     message = {"id": uuid.uuid4().hex, "role": "assistant", "model": body["model"], "content": []}
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": REPLY}
+    if call:
+        block = {"type": "tool_use", "id": f"toolu_{message['id']}", "name": call[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+    stop = {"stop_reason": "tool_use" if call else "end_turn"}
     yield {"type": "message_start", "message": message | {"type": "message", "usage": usage}}
-    yield {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}
-    yield {
-        "type": "content_block_delta",
-        "index": 0,
-        "delta": {"type": "text_delta", "text": REPLY},
-    }
+    yield {"type": "content_block_start", "index": 0, "content_block": block}
+    yield {"type": "content_block_delta", "index": 0, "delta": delta}
     yield {"type": "content_block_stop", "index": 0}
-    yield {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": usage}
+    yield {"type": "message_delta", "delta": stop, "usage": usage}
     yield {"type": "message_stop"}
 
 
@@ -83,6 +94,13 @@ def chat(body):
         delta, reason = {"tool_calls": [call]}, "tool_calls"
     yield {"choices": [{"index": 0, "delta": {"role": "assistant"} | delta}]}
     yield {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]}
+
+
+def completion(body):
+    message = {"role": "assistant", "content": REPLY}
+    choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+    head = {"id": "1", "object": "chat.completion", "created": 1, "model": body["model"]}
+    return head | {"choices": choices}
 
 
 PROTOCOLS = {

@@ -126,17 +126,17 @@ class Dreams:
     def dream(self) -> Cycle | None:
         """Run a cycle if a due time has passed since there are new recalls; once, however many."""
         with self._locked():
-            if not self._is_due():
-                return None
-        with self._changing() as view:
-            if not self._is_due():  # another process was first
+            view, served = self._space.view(), self._owed_since()
+            rules = Rules.of(view.settings.dreaming, self._space.zone)
+            if served is None or not rules.is_due(served, view.now):
                 return None
             with _review(view) as review:
                 done = _run(review, cycle.select(review, None, False), "schedule")
             rows, now = self._space.rows, view.now.timestamp()
-            held_back = len(done.promoted) == review.rules.limit  # and so is news for the next
+            held_back = len(done.promoted) == rules.limit  # and so is news for the next
             with rows.change(0) as (connection, _):
                 rows.update(connection, last_due=now, last_recalled=now if held_back else None)
+            tracking.write(self._space)
             return done
 
     def cycles(self) -> list[Cycle]:
@@ -191,9 +191,10 @@ class Dreams:
         raise NotFoundError(f"there is no cycle {'to undo' if cycle_id is None else cycle_id}")
 
     @contextmanager
-    def _locked(self) -> Iterator[bool]:
+    def _locked(self) -> Iterator[None]:
         with tracking.lock(self._space):
-            yield tracking.settle(self._space)
+            tracking.settle(self._space)
+            yield
 
     @contextmanager
     def _reviewing(self) -> Iterator[Review]:
@@ -202,19 +203,13 @@ class Dreams:
 
     @contextmanager
     def _changing(self) -> Iterator[View]:
-        with self._locked() as file_is_ours:
+        with self._locked():
             yield self._space.view()
-            if file_is_ours:
-                ledger_file.write(self._space.view())
+            tracking.write(self._space)
 
     def _owed_since(self) -> float | None:
         owed = self._space.rows.select(spaces, spaces.c.last_recalled.is_not(None))
         return owed[0].last_due if owed else None
-
-    def _is_due(self) -> bool:
-        view, served = self._space.view(), self._owed_since()
-        rules = Rules.of(view.settings.dreaming, self._space.zone)
-        return served is not None and rules.is_due(served, view.now)
 
     def _behind(self, review: Review, id: str) -> Passage:
         """The passage with this id; for a promoted entry, the one that it came from."""

@@ -1,19 +1,23 @@
 """Which passages may become long-term entries, and in what words."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from oneira.audience import Policy
 from oneira.search import statements, twins
 from oneira.search.embedder import Embedder
 from oneira.search.index import Index
 from oneira.search.passages import Passage
-from oneira.search.wording import questions, sentences
+from oneira.search.terms import terms
+from oneira.search.wording import CUES, questions, sentences, subject
 
 MAX_WHOLE_CHARS = 1000  # of a longer message or item, only the recalled sentences are promoted
 _MIN_CHANCE = 0.3  # of being a statement; recalls that keep finding it are evidence too
+_SURE = 0.7
+_MAX_SENTENCES = 8
 
 _SENTENCE_END = re.compile(r"[.!?؟。！？।]['\")*”’]*\s*$")
+_TITLE = re.compile(r"\b(?:Dr|Mrs?|Ms|Prof|Sra?|St)\. *$")
 _MACHINE_SPEAKERS = ("assistant", "system", "tool", "candidate", "theme")
 _OPENCLAW_PHASE = re.compile(r"\b(?:light|rem|deep) sleep\b")
 _MACHINE_OUTPUT = re.compile(
@@ -37,6 +41,14 @@ def wrong_source(passage: Passage, policy: Policy) -> str | None:
     return "its note has no date" if passage.at is None else None
 
 
+def asks_the_same(passage: Passage, query: Sequence[str]) -> bool:
+    """Whether a message was found for what it asks, not for what it states."""
+    wanted, asked, stated = subject(query).keys(), set[str](), set[str]()
+    for part in _sentences(passage.text) if passage.role else ():
+        (asked if _asks(part) else stated).update(terms(part))
+    return bool(asked) and (_is_aside(stated) or len(wanted & asked) > 2 * len(wanted & stated))
+
+
 def whole(index: Index, passage: Passage) -> list[Passage]:
     """The pieces of the message or item that `passage` is part of."""
     pieces = [passage]
@@ -51,19 +63,14 @@ def whole(index: Index, passage: Passage) -> list[Passage]:
 def statement(passage: Passage, pieces: Sequence[Passage]) -> str:
     """The whole sentences of `passage` that ask nothing."""
     if sum(len(piece.text) for piece in pieces) <= MAX_WHOLE_CHARS:
-        parts = sentences(" ".join(piece.text for piece in pieces))
+        parts = _sentences(" ".join(piece.text for piece in pieces))
     else:
-        parts, place = sentences(passage.text), pieces.index(passage)
+        parts, place = _sentences(passage.text), pieces.index(passage)
         if place < len(pieces) - 1 and not _SENTENCE_END.search(passage.text):
             parts = parts[:-1]
         if place > 0 and not _SENTENCE_END.search(pieces[place - 1].text):
             parts = parts[1:]
-    kept = [part for part in parts if not questions(part)]
-    # "Is it Dr. Okafor?" is cut at the title, and its first half is no statement either.
-    cut_short = len(kept) < len(parts)
-    while cut_short and kept and re.search(r"\b[A-Z][a-z]{0,2}\.\s*$", kept[-1]):
-        kept.pop()
-    return " ".join("".join(kept).split())
+    return " ".join("".join(part for part in parts if not questions(part)).split())
 
 
 def worded(passage: Passage, text: str) -> str:
@@ -72,7 +79,7 @@ def worded(passage: Passage, text: str) -> str:
     return f"{label}: {text}" if label else text
 
 
-def unfit(passage: Passage, text: str, index: Index, embedder: Embedder) -> str | None:
+def unfit(passage: Passage, text: str, embedder: Embedder) -> str | None:
     """Why `text`, the `statement` of `passage`, is not worth keeping, if it is not."""
     by_machine = passage.role is None and (
         (passage.speaker or "").lower() in _MACHINE_SPEAKERS
@@ -80,18 +87,47 @@ def unfit(passage: Passage, text: str, index: Index, embedder: Embedder) -> str 
     )
     if passage.is_code or by_machine or _MACHINE_OUTPUT.search(passage.text):
         return "it is code, or a machine's output"
-    if not text:
+    if not text or (passage.role and questions(passage.text) and _is_aside(terms(text))):
         return "it is a question" if questions(passage.text) else "it is no whole sentence"
     full = f"{passage.heading}: {text}" if passage.heading else text
     if twins.weight(full) < 2 or _LABEL.fullmatch(text):
         return "it says too little to stand alone"
-    vector, row = None, index.row_of[passage.id]
-    if embedder.is_built_in and full == passage.wording and index.rows["embedded"][row]:
-        vector = index.vectors[row]
-    elif embedder.is_built_in and (made := embedder.embed([full])) is not None:
-        vector = made[0]
-    chances = statements.chances(full, vector)
-    if chances["standing"] + chances["fact"] >= _MIN_CHANCE:
+    kind = _kind(full, embedder)
+    # A fact among thanks and wishes still is one.
+    parts = [part.strip() for part in _sentences(text) if twins.weight(part) > 3][:_MAX_SENTENCES]
+    if kind is None or (parts != [full] and not all(_kind(part, embedder) for part in parts)):
         return None
-    kind = max(chances, key=chances.__getitem__)
     return "it is small talk" if kind == "chatter" else f"it is a {kind}"
+
+
+def _kind(text: str, embedder: Embedder) -> str | None:
+    """What `text` is, if it is no statement."""
+    made = embedder.embed([text]) if embedder.is_built_in else None
+    chances = statements.chances(text, None if made is None else made[0])
+    if _SENTENCE_END.search(text) and not any(map(_asks, _sentences(text))):
+        chances["question"] = 0
+    if chances["standing"] + chances["fact"] >= _MIN_CHANCE * sum(chances.values()):
+        return None
+    return max(chances, key=chances.__getitem__)
+
+
+def _asks(sentence: str) -> bool:
+    """With a question mark or, as people type in haste, without."""
+    if questions(sentence):
+        return True
+    opens_asking = not CUES["asking"].isdisjoint(terms(sentence)[:3])
+    may_ask = opens_asking or not _SENTENCE_END.search(sentence)
+    return may_ask and statements.chances(sentence)["question"] >= _SURE
+
+
+def _is_aside(words: Collection[str]) -> bool:
+    """Whether the `words` beside a question only lead up to it: "I forgot."."""
+    return sum(subject(list(words)).values()) < 2
+
+
+def _sentences(text: str) -> list[str]:
+    """Not cut at a title, or "Is it Dr. Okafor?" would begin with a statement."""
+    parts: list[str] = []
+    for part in sentences(text):
+        parts.append(parts.pop() + part if parts and _TITLE.search(parts[-1]) else part)
+    return parts

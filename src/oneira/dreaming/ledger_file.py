@@ -24,6 +24,7 @@ log = logging.getLogger("oneira")
 
 MAX_ENTRIES = 2000  # the most recently recalled; the database has them all
 _OURS = b'"writer": "oneira"'
+_json = json.JSONEncoder(ensure_ascii=False).encode  # with `indent`, it is several times slower
 
 
 class _Entry(Block):
@@ -52,37 +53,21 @@ class _Entry(Block):
 
 
 def write(view: View) -> None:
-    rows = view.space.rows
-    promoted = {row.passage: row.at for row in rows.select(promotions) if row.state == "promoted"}
-    tallies = ledger.newest(rows, MAX_ENTRIES)
-    with view.reading() as (index, _):
-        shown = [
-            _shown(passage, tally, promoted.get(passage.id))
-            for tally in tallies
-            if (passage := index.get(tally.passage))
-        ]
-    document = {
-        "version": 1,
-        "writer": "oneira",
-        "updatedAt": _iso(view.now.timestamp()),
-        "entries": {entry["key"]: entry for entry in shown},
-    }
-    data = json.dumps(document, ensure_ascii=False, indent=2).encode()
-    view.workspace.edit(LEDGER, lambda old: data + b"\n" if old or shown else None)
+    """One entry a line. A file that is not ours yet is left as it is."""
+    if not _is_foreign(view.workspace.read(LEDGER)):
+        _write(view)
 
 
-def adopt(view: View) -> bool:
-    """Take in a file that OpenClaw wrote, and make it ours. False if it must be left as it is."""
+def adopt(view: View) -> None:
+    """Take in a file that OpenClaw wrote, and make it ours."""
     data = view.workspace.read(LEDGER)
-    if not data or _OURS in data[:100]:
-        return True
-    try:
-        take_in(view, json.loads(data).get("entries", {}))
-    except (ValueError, AttributeError, RecursionError) as error:
-        _warn_once(f"{LEDGER} cannot be taken in, and is left as it is: {error}")
-        return False
-    write(view)
-    return True
+    if data and _is_foreign(data):
+        try:
+            take_in(view, json.loads(data).get("entries", {}))
+        except (ValueError, AttributeError, RecursionError) as error:
+            return _warn_once(f"{LEDGER} cannot be taken in, and is left as it is: {error}")
+        _write(view)
+    return None
 
 
 def take_in(view: View, entries: Mapping[str, Any] | Iterable[Any]) -> int:
@@ -111,6 +96,23 @@ def take_in(view: View, entries: Mapping[str, Any] | Iterable[Any]) -> int:
     if matched:
         _store(view, [(entry, passage) for entry, quoted in matched for passage in quoted])
     return len(matched)
+
+
+def _is_foreign(data: bytes | None) -> bool:
+    return bool(data and _OURS not in data[:100])
+
+
+def _write(view: View) -> None:
+    rows = view.space.rows
+    promoted = {row.passage: row.at for row in rows.select(promotions) if row.state == "promoted"}
+    tallies = ledger.newest(rows, MAX_ENTRIES)
+    with view.reading() as (index, _):
+        known = [(passage, tally) for tally in tallies if (passage := index.get(tally.passage))]
+    shown = (_shown(passage, tally, promoted.get(passage.id)) for passage, tally in known)
+    lines = ",\n".join(f"  {_json(entry['key'])}: {_json(entry)}" for entry in shown)
+    head = f'"version": 1, {_OURS.decode()}, "updatedAt": "{_iso(view.now.timestamp())}"'
+    data = f'{{{head}, "entries": {{\n{lines}\n}}}}\n'.encode()
+    view.workspace.edit(LEDGER, lambda old: data if old or known else None)
 
 
 def _store(view: View, found: list[tuple[_Entry, str]]) -> None:
@@ -163,6 +165,7 @@ def _shown(passage: Passage, tally: ledger.Tally, promoted_at: float | None) -> 
     } | ({} if promoted_at is None else {"promotedAt": _iso(promoted_at)})
 
 
+@lru_cache(maxsize=2 * MAX_ENTRIES)
 def _iso(moment: float) -> str:
     stamp = datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
     return stamp.replace("+00:00", "Z")

@@ -41,7 +41,7 @@ class Review:
             if self.states.get(key) == "promoted" and entry.line in lines:
                 self.own[key] = entry
             elif self.states.get(key) == "promoted":
-                provenance = entry.line[entry.line.rindex(" [date=") :]
+                provenance = entry.line[entry.line.rindex(" [from ") :]
                 self.states[key] = "edited" if provenance in others else "deleted"
 
     def best_first(self, counts: Sequence[Counts], min_score: float = 0.0) -> list[Counts]:
@@ -88,7 +88,7 @@ class Review:
             return Obstacle(state, _REASONS[state])
         if reason := entries.wrong_source(passage, self.view.audience.policy):
             return Obstacle("unfit", reason)
-        if reason := entries.unfit(passage, said, self.index, self.view.catalog.embedder):
+        if reason := entries.unfit(passage, said, self.view.catalog.embedder):
             return Obstacle("unfit", reason)
         kin = twins.twins_of(self.index, passage)
         # By text too: a settled twin's note may have been renamed or deleted since.

@@ -4,13 +4,13 @@ import atexit
 import logging
 import os
 import threading
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from oneira.background import Chores
 from oneira.dreaming import ledger, ledger_file
-from oneira.dreaming.entries import whole, wrong_source
+from oneira.dreaming.entries import asks_the_same, whole, wrong_source
 from oneira.errors import OneiraError
 from oneira.search.index import Index
 from oneira.search.passages import Match
@@ -19,12 +19,13 @@ from oneira.search.twins import twins_of
 from oneira.space import Space, View, bounded
 from oneira.store import journal
 from oneira.store.database import digest
-from oneira.store.rows import Rows
+from oneira.store.rows import Rows, batches
 
 log = logging.getLogger("oneira")
 
 MIN_HIT_SCORE = 0.5  # a weaker hit is no recall
 NEAR_BEST = 0.9  # a hit with less than this share of the best score only came along
+_BATCH = 8  # searches that are counted while the index is held, and other searches wait
 
 
 class _Heard(NamedTuple):
@@ -36,25 +37,27 @@ class _Heard(NamedTuple):
 
 
 # Finding twins needs the index, which the journal's transaction must not wait for.
-_chores = Chores("oneira-tracking", delay=1.0)
+_counts = Chores("oneira-tracking", delay=1.0)
+_files = Chores("oneira-ledger", delay=2.0)
 _waiting: dict[Rows, list[_Heard]] = {}
-_counting: set[Rows] = set()
+_unwritten: dict[Rows, Space] = {}  # those whose ledger file lags behind
 _adding = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_waiting.clear)
+    os.register_at_fork(after_in_child=_unwritten.clear)
 
 
 def track(
     view: View, query: str, found: Sequence[Match], injected: Sequence[Match], turn: str | None
 ) -> None:
-    floor = max(MIN_HIT_SCORE, NEAR_BEST * max((match.score for match in found), default=0))
-    found = [match for match in found if match.score >= floor]
+    found = [match for match in found if match.score >= MIN_HIT_SCORE]
     injected = [match for match in injected if match.passage.promoted_from]
     if found or injected:
         with _adding:
             heard = _Heard(view, query, found, injected, turn)
             _waiting.setdefault(view.space.rows, []).append(heard)
-        _chores.soon(_flush_all)
+            _unwritten[view.space.rows] = view.space
+        _counts.soon(_count_all)
 
 
 def lock(space: Space) -> AbstractContextManager[object]:
@@ -63,62 +66,100 @@ def lock(space: Space) -> AbstractContextManager[object]:
 
 
 def flush(space: Space) -> None:
-    """Count what waits. A failure loses counts, never a caller's work, and so is only logged."""
-    if space.rows in _waiting or space.rows in _counting:
-        try:
-            with lock(space):
-                settle(space)
-        except (OneiraError, OSError) as error:
-            _waiting.pop(space.rows, None)
-            log.warning("recent recalls were not counted: %s", error)
+    """Count what waits, and write the ledger file."""
+    if space.rows in _unwritten:
+        with _quietly(space), lock(space):
+            settle(space)
+            write(space)
     journal.flush(space.rows)
 
 
-def settle(space: Space) -> bool:
-    """Bring the ledger up to date, under the `lock`. True if its file is ours to write."""
-    rows = space.rows
-    _counting.add(rows)
-    try:
-        with _adding:
-            waiting = _waiting.pop(rows, [])
-        view = space.view()
-        is_ours = ledger_file.adopt(view)
-        if waiting:
-            with view.reading() as (index, _):
-                credits = [_credit(heard, index) for heard in waiting]
-            for credit in credits:
-                journal.add(rows, ledger.count, credit)
-        journal.flush(rows)
-        if waiting and is_ours:
-            ledger_file.write(view)
-        return is_ours
-    finally:
-        _counting.discard(rows)
+def settle(space: Space) -> None:
+    """Bring the ledger up to date, under the `lock`."""
+    with _adding:
+        waiting = _waiting.pop(space.rows, [])
+    view = space.view()
+    ledger_file.adopt(view)
+    credits, kin = [], dict[str, list[str]]()
+    for batch in batches(waiting, _BATCH):
+        with view.reading() as (index, _):
+            credits += [_credit(heard, index, kin) for heard in batch]
+    for credit in credits:
+        journal.add(space.rows, ledger.count, credit)
+    journal.flush(space.rows)
 
 
-def _credit(heard: _Heard, index: Index) -> ledger.Credit:
+def write(space: Space) -> None:
+    """Bring the file up to date with a settled ledger, under the `lock`."""
+    ledger_file.write(space.view())
+    with _adding:
+        if space.rows not in _waiting:
+            _unwritten.pop(space.rows, None)
+
+
+def _credit(heard: _Heard, index: Index, kin: dict[str, list[str]]) -> ledger.Credit:
     view, scores, used = heard.view, dict[str, float](), dict[str, float]()
-    for passage, score in (*heard.found, *heard.injected):
+    words = terms(bounded(heard.query))
+    for passage, score in (*_relevant(heard.found, words), *heard.injected):
         if not (current := index.get(passage.id)):
             continue
         if current.promoted_from:
             used.setdefault(whole(index, current)[0].id, score)
         elif not wrong_source(current, view.audience.policy):
             # Each twin gets the recall, so they add up whichever of them a search returns.
-            for twin in (current, *twins_of(index, current)):
-                if not wrong_source(twin, view.audience.policy):
-                    scores.setdefault(twin.id, score)
-    query = digest(*terms(bounded(heard.query)))
+            if current.id not in kin:
+                twins = (current, *twins_of(index, current))
+                kin[current.id] = [t.id for t in twins if not wrong_source(t, view.audience.policy)]
+            scores = dict.fromkeys(kin[current.id], score) | scores
     turn = None if heard.turn is None else digest(view.audience.session, heard.turn)
-    return ledger.Credit(scores, used, query, turn, view.now.timestamp(), f"{view.now:%Y-%m-%d}")
+    now = view.now
+    return ledger.Credit(scores, used, digest(*words), turn, now.timestamp(), f"{now:%Y-%m-%d}")
+
+
+def _relevant(found: Sequence[Match], words: Sequence[str]) -> Iterator[Match]:
+    """The best hits, leaving aside earlier askings of the question and the replies to them."""
+    floor = 0.0
+    for match in found:
+        if match.score < floor:
+            break
+        if match.passage.role != "assistant" and not asks_the_same(match.passage, words):
+            floor = floor or NEAR_BEST * match.score
+            yield match
+
+
+@contextmanager
+def _quietly(space: Space) -> Iterator[None]:
+    """A failure loses counts, never a caller's work, and so is only logged."""
+    try:
+        yield
+    except (OneiraError, OSError) as error:
+        _give_up(space)
+        log.warning("recent recalls were not counted: %s", error)
+
+
+def _give_up(space: Space) -> None:
+    with _adding:
+        _waiting.pop(space.rows, None)
+        _unwritten.pop(space.rows, None)
+
+
+def _behind() -> Iterator[Space]:
+    for space in list(_unwritten.values()):
+        if space.home.is_dir():
+            yield space
+        else:  # a home that was deleted stays deleted
+            _give_up(space)
+
+
+def _count_all() -> None:
+    _files.soon(_flush_all)
+    for space in _behind():
+        if space.rows in _waiting:
+            with _quietly(space), lock(space):
+                settle(space)
 
 
 @atexit.register
 def _flush_all() -> None:
-    with _adding:
-        spaces = [heard[-1].view.space for heard in _waiting.values()]
-    for space in spaces:
-        if space.home.is_dir():
-            flush(space)
-        else:  # a home that was deleted stays deleted
-            _waiting.pop(space.rows, None)
+    for space in _behind():
+        flush(space)

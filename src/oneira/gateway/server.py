@@ -67,6 +67,7 @@ class _Server(uvicorn.Server):
             server_header=False,
             proxy_headers=False,
             ws="none",
+            http="h11",  # httptools is a little faster, but reads headers without any limit
             timeout_keep_alive=75,
             timeout_graceful_shutdown=GRACE_S,
         )

@@ -1,5 +1,6 @@
 """Plain messages, one a line: `{"session": …, "role": …, "text": …, "at": …}`."""
 
+import unicodedata
 from typing import Annotated
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
@@ -40,4 +41,5 @@ def read(value: object, report: Report) -> Sayings:
     if not (text := text_of(line.text, report)):
         report.leave_out("messages with no text")
         return
-    yield Said(line.session, Message(line.role, text, line.at, line.speaker, line.id or None))
+    session = unicodedata.normalize("NFC", line.session)  # an editor may save `é` either way
+    yield Said(session, Message(line.role, text, line.at, line.speaker, line.id or None))

@@ -13,7 +13,7 @@ import numpy as np
 from oneira.search.index import Index
 from oneira.search.passages import Passage
 from oneira.search.terms import fold, terms
-from oneira.search.wording import subject
+from oneira.search.wording import questions, sentences, subject
 
 _MIN_SIMILARITY = 0.75
 _MIN_OVERLAP = 0.6
@@ -21,6 +21,7 @@ _MIN_OVERLAP = 0.6
 _MAX_DRIFT = 0.2
 _MAX_DRIFT_OF_ADDITION = 0.27
 _MAX_COMPARED = 64
+_ANY_ZONE = 26 * 3600  # how far from noon UTC a moment of that date can be
 
 _WORD = re.compile(r"([.!?:›]\s+|^)?([^\W\d_]+)")
 _NUMBER = re.compile(
@@ -142,3 +143,39 @@ def quotes_detail(text: str, original: str) -> bool:
 def weight(text: str) -> int:
     """How many words of `text` say something."""
     return len(_gist(text).words)
+
+
+def timed(index: Index, entry: Passage) -> Passage:
+    """A promoted entry names only its day. Its source knows whether a correction came later."""
+    if not (entry.promoted_from and entry.whole_day and entry.at):
+        return entry
+    rows = np.array(index.rows_of((False, entry.promoted_from)), int)
+    that_day = rows[np.abs(index.rows["at"][rows] - entry.at) <= _ANY_ZONE]
+    words, best, source = set(terms(entry.text)), _MIN_OVERLAP, None
+    for said in (index.passages[row] for row in that_day):
+        stated = set(_stated(said))
+        share = len(words & stated) / max(1, min(len(words), 2 * len(stated)))
+        if said.role == "user" and share > best:
+            best, source = share, said
+    return entry._replace(at=source.at, whole_day=False) if source else entry
+
+
+def without_sources(index: Index, scores: dict[int, float]) -> dict[int, float]:
+    """`scores` by row, where a promoted entry takes the place and the score of its source."""
+    entries = {
+        (entry.promoted_from, *terms(entry.text)): row
+        for row in scores
+        if (entry := index.passages[row]).promoted_from
+    }
+    sources, merged = {key[0] for key in entries}, dict[int, float]()
+    for row, score in scores.items():
+        said = index.passages[row]
+        if said.source in sources and said.role != "assistant":
+            label = (said.speaker if said.role else said.heading) or ""
+            row = entries.get((said.source, *terms(label), *_stated(said)), row)
+        merged[row] = max(score, merged.get(row, 0))
+    return merged
+
+
+def _stated(passage: Passage) -> list[str]:
+    return terms("".join(part for part in sentences(passage.text) if not questions(part)))

@@ -1,8 +1,10 @@
 """Connections to PostgreSQL, and its advisory locks."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -25,9 +27,25 @@ class Server:
             problem = f"oneira.database must be a postgresql:// URL, not {url!r}"
             raise ConfigError(redact(problem)) from None
         address = address.set(drivername="postgresql+psycopg", query=_PATIENCE | address.query)
-        self.engine = _engine(address, POOL_SIZE, overflow=0)
-        # Apart, or the holders of locks could take every connection that their work needs.
-        self._locks = _engine(address, 1, overflow=-1)
+        self.engine = _engine(address, POOL_SIZE)
+        self._locks = _engine(address, 2)  # apart, since a lock is held for long
+        self._turns = threading.Semaphore(POOL_SIZE)
+        self._thread = threading.local()
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """A thread that has a connection never waits for another: the rest may all wait for it."""
+        is_first = not getattr(self._thread, "is_connected", False)
+        if is_first and not self._turns.acquire(timeout=30):
+            raise sa.exc.TimeoutError
+        self._thread.is_connected = True
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        finally:
+            if is_first:
+                self._thread.is_connected = False
+                self._turns.release()
 
     @contextmanager
     def lock(self, number: int) -> Iterator[None]:
@@ -45,15 +63,25 @@ class Server:
         self._locks.dispose()
 
 
-def _engine(address: sa.URL, size: int, overflow: int) -> sa.Engine:
+def _engine(address: sa.URL, size: int) -> sa.Engine:
     try:
-        return sa.create_engine(
+        engine = sa.create_engine(
             address,
             isolation_level="AUTOCOMMIT",
             pool_size=size,
-            max_overflow=overflow,
-            pool_pre_ping=True,  # so that no call fails once a restarted server is back
+            max_overflow=-1,
             hide_parameters=True,
         )
     except ImportError:
         raise ConfigError("PostgreSQL needs oneira's 'postgres' extra") from None
+    sa.event.listen(engine, "checkout", _check_alive)
+    return engine
+
+
+def _check_alive(connection: Any, *_: object) -> None:
+    """So that no call fails once a restarted server is back. A ping would cost a round trip."""
+    try:
+        connection.pgconn.consume_input()  # the server's farewell, if it had time for one
+        connection.pgconn.consume_input()  # the end of the stream
+    except connection.OperationalError as error:
+        raise sa.exc.InvalidatePoolError from error

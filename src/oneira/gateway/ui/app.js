@@ -55,7 +55,7 @@ function settle(isNew) {
   $(".index [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
   if (!isNew && document.activeElement !== document.body) return;
   const hasKeyboard = matchMedia("(hover: hover)").matches; // a phone's would cover the page
-  ((hasKeyboard && $("main [autofocus]")) || $("main")).focus({ preventScroll: true });
+  ((hasKeyboard && $(".composer textarea, .search input")) || $("main")).focus({ preventScroll: true });
 }
 
 function markPage(page) {

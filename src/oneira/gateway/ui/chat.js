@@ -145,7 +145,7 @@ function recalled(recall, isLatest) {
 }
 
 function composer(send) {
-  const box = h("textarea", { rows: 1, dir: "auto", autofocus: true, placeholder: "Message, or / for commands", ariaLabel: "Message" });
+  const box = h("textarea", { rows: 1, dir: "auto", placeholder: "Message, or / for commands", ariaLabel: "Message" });
   const submit = h("button.primary", { ariaLabel: "Send" }, icon("send"));
   const menu = h(".commands");
   const form = h("form.composer", menu, box, submit);

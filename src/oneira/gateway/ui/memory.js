@@ -29,7 +29,7 @@ export async function memory(overview, named, detail) {
 }
 
 async function search(query = "") {
-  const box = h("input", { type: "search", value: query, autofocus: true, placeholder: "Ask in any words or language", ariaLabel: "Search memory" });
+  const box = h("input", { type: "search", value: query, placeholder: "Ask in any words or language", ariaLabel: "Search memory" });
   const results = h("", { ariaLive: "polite" });
   let timer;
 
