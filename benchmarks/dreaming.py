@@ -44,7 +44,7 @@ def reworded(question: str, chance: random.Random) -> str:
 
 def load(history: dict, home: Path, start: datetime) -> dict[str, Facts]:
     """Record the history with the planted facts in it, and return each scene's facts."""
-    lines = Path(__file__).with_suffix(".tsv").read_text().splitlines()
+    lines = (Path(__file__).parent / "data/planted.tsv").read_text("utf-8").splitlines()
     planted = {fact: questions for fact, *questions in (line.split("\t") for line in lines)}
     facts = {"planted": planted, "findable": defaultdict(list), "any": defaultdict(list)}
     sessions, turns = history["sessions"], {}
@@ -132,8 +132,9 @@ def measure(paths: list[Path], modes: list[str], folds: Path | None) -> None:
         print("| --- " * 6 + "|")
         for mode in modes:
             t, before = totals[scene, mode], totals[scene, "off"]["deep"]
+            precision = t["right"] / max(1, t["promoted"])
             print(
-                f"| {mode} | {t['right'] / max(1, t['promoted']):.2f} ({t['right']}/{t['promoted']})"
+                f"| {mode} | {precision:.2f} ({t['right']}/{t['promoted']})"
                 f" | {t['right'] / t['hot']:.2f} ({t['right']}/{t['hot']}) | {t['duplicates']}"
                 f" | {t['size'] // t['runs']:,} | {1 - t['deep'] / before:.0%} of {before} |"
             )

@@ -15,7 +15,7 @@ from urllib.request import urlopen
 
 from speed_models import Models
 
-from oneira.config.schema import merge
+from oneira.config import merge
 
 TOKEN = "dummy-token-for-loopback"
 REAL_HOSTS = Path(__file__).parents[1] / "scripts" / "real_hosts"

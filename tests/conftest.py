@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from hypothesis import HealthCheck, settings
 
 from oneira import Memory
+from oneira.config import merge
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck
@@ -123,8 +124,6 @@ def database(request):
 
 
 def _opener(home, clock, base):
-    from oneira.config.file import merge
-
     opened = []
 
     def open_memory(config=None, **options):

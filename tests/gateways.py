@@ -111,7 +111,7 @@ class Chat:
             return "".join(part.choices[0].delta.content or "" for part in answer)
         return answer.choices[0].message.content
 
-    def call(self, name, token=None, **fields):
+    def call(self, name, token=None, /, **fields):
         return self.gateway.call(name, token, agent=self.agent, **fields)
 
     def stored(self, session):

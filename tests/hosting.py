@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from huggingface_hub.constants import HF_HOME
 
 from oneira import Memory
@@ -58,7 +58,14 @@ class Machine:
         os.kill(json.loads(self.card.read_text())["pid"], number)
 
     def stop_gateway(self):
-        with suppress(FileNotFoundError, ProcessLookupError):
-            self.signal_gateway(signal.SIGKILL)
-            with FileLock(self.home / "locks" / "resident.lock", timeout=30):
-                pass  # it is free once the process has gone
+        """Also one that was started at the same time, and takes the first's place."""
+
+        def is_gone():
+            with suppress(ProcessLookupError):
+                self.signal_gateway(signal.SIGKILL)
+            with suppress(Timeout), FileLock(self.home / "locks" / "resident.lock", timeout=0.5):
+                return True
+            return False
+
+        with suppress(FileNotFoundError):
+            eventually(is_gone)

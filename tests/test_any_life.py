@@ -18,7 +18,7 @@ from hypothesis.stateful import (
 )
 
 from oneira import Memory, Message
-from oneira.config.file import merge
+from oneira.config import merge
 
 SPACES = [("main", None), ("main", "ana"), ("work", None)]
 CHATS = {

@@ -51,7 +51,7 @@ def test_a_fact_recalled_by_three_questions_is_promoted_while_lines_move(memory,
 
     assert texts(memory.promote(apply=True)) == [DENTIST]
     assert memory.read("MEMORY.md") == (
-        f"- {DENTIST} [date=2027-01-04 source={name} promoted=2027-01-10T10:00:00+00:00]\n"
+        f"- {DENTIST} [from {name}, promoted 2027-01-10T10:00:00Z]\n"
     )
     assert DENTIST in memory.read("DREAMS.md")
     assert memory.promote(apply=True) == []

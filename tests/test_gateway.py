@@ -121,7 +121,8 @@ def test_a_persons_token_opens_their_space_and_nothing_else(gateway):
     gateway.call("command", ana, text="/dreaming rem", session="monday")
     assert gateway.call("dreams/status")["mode"] == "off" and not settings.exists()
     overview = gateway.call("overview", ana)
-    assert (overview["spaces"], overview["settings_path"]) == ([["main", "Ana"]], None)
+    assert overview["spaces"] == [{"agent": "main", "person": "Ana"}]
+    assert overview["settings_path"] is None
 
 
 def test_a_dropped_or_garbled_name_cannot_pool_people(home):
@@ -169,7 +170,7 @@ def test_two_gateways_on_postgresql_serve_the_same_people(tmp_path, postgres):
         ana = token_for(one, "Ana")
         two.say("monday", HOTEL, ana)
         assert one.call("search", two.token, query="Miradouro", person="Ana")[0]["text"] == HOTEL
-        assert two.call("overview", one.token)["spaces"] == [["main", "Ana"]]
+        assert two.call("overview", one.token)["spaces"] == [{"agent": "main", "person": "Ana"}]
         assert message(two.post("search", one.token, query="x"), 400)
         assert message(two.post("transcript", ana, session="a\0b"), 400)
 

@@ -9,9 +9,20 @@ import httpx2
 import openai
 import pytest
 from conftest import free_port
-from gateways import HOTEL, KEYWORDS_ONLY, PROVIDER_KEY, Chat, Gateway, assistant, chunk, providing, until, user
+from gateways import (
+    HOTEL,
+    KEYWORDS_ONLY,
+    PROVIDER_KEY,
+    Chat,
+    Gateway,
+    assistant,
+    chunk,
+    providing,
+    until,
+    user,
+)
 
-from oneira.config.file import merge
+from oneira.config import merge
 
 QUESTION = "Which hotel did we pick?"
 CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}

@@ -15,7 +15,7 @@ from conftest import active, dreaming
 from gateways import HOTEL, Chat, Gateway, providing
 
 from oneira import Message
-from oneira.config.file import merge
+from oneira.config import merge
 
 QUESTION = "Which hotel did we pick?"
 ABOUT_THE_HOTEL = [QUESTION, "Hotel Miradouro", "the hotel that we picked for Lisbon"]
@@ -149,7 +149,8 @@ def test_two_peers_recall_neither_each_other_nor_the_owner(chat):
     for _ in ("before Dreaming", "after"):
         assert "Lisbon" not in block(chat, QUESTION, ben)
         assert "Miradouro" not in block(chat, QUESTION, ana)
-        assert chat.call("search", query="hotel in Lisbon", session=ben, track=False) == []
+        hits = chat.call("search", query="hotel in Lisbon", session=ben, track=False)
+        assert {hit["source"] for hit in hits} <= {ben}
         promoted(chat, *ABOUT_THE_HOTEL)
     assert "Central" not in chat.call("read", name="MEMORY.md")["text"]
 
@@ -198,7 +199,9 @@ def test_search_misses_nothing_that_is_there_and_finds_nothing_that_is_not(chat)
         "A-77310": "My order number is A-77310.",
         QUESTION: HOTEL,
     }
-    chat.call("write", name="memory/2024-01-02.md", text="".join(f"- {n}\n" for n in notes.values()))
+    chat.call(
+        "write", name="memory/2024-01-02.md", text="".join(f"- {n}\n" for n in notes.values())
+    )
     assert {query: found(chat, query)[0] for query in notes} == notes
     recall = chat.call("recall", text="What did the vet say about my rabbit?", session="s")
     assert (recall["status"], recall["hits"]) == ("none", [])
@@ -209,7 +212,7 @@ def test_the_current_fact_wins_unless_the_question_names_a_time(chat):
     say(chat, "january", "I live in Porto.", f"{year}-01-10T10:00:00Z")
     say(chat, "june", "We moved to Ghent.", f"{year}-06-10T10:00:00Z")
     assert found(chat, f"Where did I live in February {year}?")[0] == "I live in Porto."
-    assert block(chat, "Where do I live?").splitlines()[2].startswith(f"[{year}-06-10")
+    assert block(chat, "Where do I live?").strip().splitlines()[2].startswith(f"[{year}-06-10")
 
 
 @pytest.mark.parametrize("question", ["우리가 어느 호텔을 골랐었지?", "which hotel did we pick"])

@@ -10,7 +10,7 @@ from gateways import HOTEL, KEYWORDS_ONLY, Gateway, providing
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oneira.config.file import merge
+from oneira.config import merge
 
 _TEXTS = st.sampled_from(["", "a", "MEMORY.md", "memory/a.md", "user", "\0", "\ud83d", "é" * 300])
 _TIMES = st.sampled_from([None, 0, "0001-01-01T00:00:00+14:00", "9998-12-31T23:59:59-12:00"])

@@ -259,9 +259,10 @@ def test_the_first_prompts_start_one_gateway_and_are_recorded(cold, project):
     eventually(cold.card.exists)
 
     cold.stop_gateway()  # killed, so its card stays behind
-    stale = cold.card.read_text()
+    stale = json.loads(cold.card.read_text())["pid"]
     sessions[0].reply(REPLY)
-    eventually(lambda: sessions[0].said() == [FACT, REPLY] and cold.card.read_text() != stale)
+    eventually(lambda: sessions[0].said() == [FACT, REPLY])
+    eventually(lambda: json.loads(cold.card.read_text())["pid"] != stale)
 
 
 def test_the_turn_goes_on_and_is_recorded_when_the_gateway_hangs(warm, project):

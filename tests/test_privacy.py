@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oneira import Memory, Message, OneiraError
-from oneira.config.file import merge
+from oneira.config import merge
 
 MAIN = "agent:main:main"
 ANA = "agent:main:telegram:direct:Ana"

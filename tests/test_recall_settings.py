@@ -8,7 +8,7 @@ from conftest import active
 from providers import APIS, HOTEL, KEY, QUESTION, SUMMARY, Call, silence
 
 from oneira import Message
-from oneira.config.file import merge
+from oneira.config import merge
 
 deep, provider = providers.deep, providers.provider  # fixtures
 

@@ -50,7 +50,7 @@ def test_a_stored_home_is_whole(request, open_local, home, oneira, version, way)
     assert (status.passages, status.waiting) == (5, 0)
     assert (status.dreaming.mode, status.dreaming.promoted) == ("core", 1)
     [promoted] = owner.promote(include_promoted=True)
-    assert (promoted.text, promoted.recalls) == (HOTEL, 3)
+    assert (promoted.text, promoted.recalls) == (f"Rui: {HOTEL}", 3)
     assert "aisle seat" in owner.recall("Book a flight", "friday").context
     assert owner.recall("Book a flight", "paused").status == "skipped"
     assert owner.search("boiler")[0].source == "memory/2027-01-01.md"

@@ -171,7 +171,7 @@ def test_dreaming_is_switched_on_run_undone_and_overruled(page, gateway):
     page.get_by_role("switch", name="Dreaming").click()
     hotel, dentist = (page.locator(".candidate", has_text=text) for text in (HOTEL, "Okafor"))
     expect(hotel).to_contain_text("Ready")
-    expect(dentist).to_contain_text("1 recall, needs 3")
+    expect(dentist).to_contain_text("1 of 3 recalls")
 
     press(page, "Run now")
     expect(hotel).to_have_count(0)
@@ -236,7 +236,9 @@ def test_it_is_usable_by_keyboard_in_light_and_dark(page):
     def background():
         return page.locator("body").evaluate("body => getComputedStyle(body).backgroundColor")
 
-    for key in ("Tab", "Tab", "Tab", "Tab", "Enter"):
+    expect(page.get_by_role("textbox", name="Message")).to_be_focused()
+    page.get_by_role("button", name="Skip to the page").focus()
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("heading", name="Memory", exact=True)).to_be_visible()
     light = background()

@@ -4,14 +4,15 @@ import json
 import sqlite3
 import tempfile
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from oneira.search.embedder import REVISION, BuiltInEmbedder
+from oneira.config import Settings
+from oneira.search.embedder import REVISION, open_embedder
 from oneira.space import bounded
 
 DATA = Path(__file__).parent / "data"
@@ -87,14 +88,21 @@ class Public(NamedTuple):
 
 def embed(texts: list[str]) -> np.ndarray:
     """The built-in model's vectors, cached on disk between runs."""
-    path = Path(tempfile.gettempdir(), f"oneira-vectors-{REVISION[:8]}.sqlite")
-    with closing(sqlite3.connect(path, timeout=60)) as cache, cache:
-        cache.execute("CREATE TABLE IF NOT EXISTS vectors (text PRIMARY KEY, vector)")
-        known = dict(cache.execute("SELECT * FROM vectors"))
-        if new := list(set(texts) - known.keys()):
-            embedder = BuiltInEmbedder()
-            assert embedder.ready(), embedder.problem
-            made = {t: vector.tobytes() for t, vector in zip(new, embedder.embed(new), strict=True)}
-            cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", made.items())
-            known |= made
+    stored, known = _stored()
+    if new := list(set(texts) - known.keys()):
+        embedder = open_embedder(Settings())
+        assert embedder.ready(), embedder.problem
+        made = {t: vector.tobytes() for t, vector in zip(new, embedder.embed(new), strict=True)}
+        with stored:
+            stored.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", made.items())
+        known |= made
     return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
+
+
+@cache
+def _stored() -> tuple[sqlite3.Connection, dict[str, bytes]]:
+    path = Path(tempfile.gettempdir(), f"oneira-vectors-{REVISION[:8]}.sqlite")
+    stored = sqlite3.connect(path, timeout=60)
+    stored.execute("PRAGMA synchronous = OFF")
+    stored.execute("CREATE TABLE IF NOT EXISTS vectors (text PRIMARY KEY, vector)")
+    return stored, dict(stored.execute("SELECT * FROM vectors"))

@@ -59,7 +59,9 @@ def own_examples() -> Iterator[Example]:
         other = retyped(text, language, asks=kind not in ("lean", "self", "task", "command"))
         yield from (Example(text, OWN[kind], 0.7), Example(other, OWN[kind], 0.7))
         if kind != "followup" and len(text) % 3 == 0:
-            yield Example(f"{pick(remarks[language], text)} {pick([text, other], text)}", OWN[kind], 0.5)
+            yield Example(
+                f"{pick(remarks[language], text)} {pick([text, other], text)}", OWN[kind], 0.5
+            )
 
 
 def examples(public: Public) -> list[Example]:

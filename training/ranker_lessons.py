@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from examples import embed, records
 
 from oneira.search import notes
-from oneira.search.embedder import BuiltInEmbedder
 from oneira.search.index import Index
 from oneira.search.passages import Passage, of_message
 from oneira.search.query import Query
@@ -43,6 +43,7 @@ UNKNOWN = Aim("unknown", 0.001, 0.99, 0)
 EVIDENCE = Aim("evidence", 0.55, 0.99, 0.5, answers=True)
 SOLE_EVIDENCE = Aim("sole evidence", 0.85, 0.99, 0.3, answers=True)
 NOT_EVIDENCE = Aim("not evidence", 0.001, 0.75, 0.1)
+THAT_DAY = Aim("that day", 0.45, 0.99, 0.3, answers=True)
 STRANGER = Aim("stranger", 0.001, 0.22, 0.15)  # to a question on something else altogether
 
 
@@ -57,16 +58,8 @@ class Lesson:
 
 
 @cache
-def _embedder() -> BuiltInEmbedder:
-    embedder = BuiltInEmbedder()
-    if not embedder.ready():
-        raise SystemExit(embedder.problem)
-    return embedder
-
-
-@cache
 def vector(text: str) -> np.ndarray:
-    return _embedder().embed([text])[0]
+    return embed([text])[0]
 
 
 def indexed(passages: Iterable[Passage]) -> Index:
@@ -83,12 +76,15 @@ class Teacher:
     def __init__(self, folder: Path, hybrid: bool) -> None:
         self.folder, self.hybrid = folder, hybrid
         self.random = random.Random(0)
-        self.facts = _lines(OWN / "facts.jsonl")
-        self.chatter = (OWN / "chatter.txt").read_text("utf-8").splitlines()
+        self.facts = records(OWN / "facts.jsonl")
+        self.chatter, self.replies, self.days = (
+            (OWN / f"{name}.txt").read_text("utf-8").splitlines()
+            for name in ("chatter", "replies", "days")
+        )
         self.histories: list[list[Passage]] = []
 
     def lessons(self) -> list[Lesson]:
-        return [*self._public(), *self._small(), *self._buried(), *self._strangers()]
+        return [*self._public(), *self._small(), *self._buried(), *self._days(), *self._strangers()]
 
     def _lesson(self, group, fold, index, text, aims, default, now=NOW, visible=None) -> Lesson:
         query = Query(text, now, vector(text) if self.hybrid else None, built_in=True)
@@ -147,7 +143,7 @@ class Teacher:
 
     def _memory(self, facts: list[dict], target=None, aim: Aim = UNKNOWN, crowd=()):
         pick = self.random.choice
-        shape = pick(["apart", "apart", "together", "chatty", "notes", "curated"])
+        shape = pick(["apart", "apart", "together", "chatty", "asked", "notes", "curated"])
         if target and ("after" in target or "heading" in target):
             shape = "notes" if "heading" in target else pick(["apart", "together"])
         # Age may break a tie, but must not hide an answer.
@@ -159,6 +155,9 @@ class Teacher:
             said = self._turns(fact, aim if fact is target else UNRELATED)
             if shape == "chatty":
                 said.append((pick(["user", "assistant"]), pick(self.chatter), UNRELATED))
+            elif shape == "asked":
+                said.append(("user", pick(fact["questions"]), UNKNOWN))
+                said.append(("assistant", pick(self.replies), UNRELATED))
             turns += [(number if shape == "apart" else 0, fact, *turn) for turn in said]
         passages, aims = [], {}
         for number, (source, fact, role, text, wanted) in enumerate(turns):
@@ -199,6 +198,17 @@ class Teacher:
                 fold, aims = self.facts.index(fact), {own[row].id: aim._replace(answers=False)}
                 yield self._lesson(f"{kind}, large", fold, index, text, aims, UNKNOWN, now, visible)
 
+    def _days(self) -> Iterator[Lesson]:
+        """Questions that name a day and no subject: what was said on it answers them."""
+        for number, history in enumerate(self.histories):
+            index = indexed(history)
+            for form in self.days:
+                day = datetime.fromtimestamp(self.random.choice(history).at, UTC)
+                ago = self.random.randint(2, 9)
+                aims = {p.id: THAT_DAY for p in history if p.when(UTC).date() == day.date()}
+                text, now = form.format(day=day, ago=ago), day + timedelta(ago)
+                yield self._lesson("days", number, index, text, aims, NOT_EVIDENCE, now)
+
     def _strangers(self) -> Iterator[Lesson]:
         """Questions of general knowledge, and everyday requests, that no memory here answers."""
         messages = self.folder / "messages"
@@ -213,12 +223,8 @@ class Teacher:
                 yield self._lesson("ordinary, small", place, index, text, {}, STRANGER)
 
     def _sample(self, path: Path, count: int) -> list[str]:
-        texts = [line["text"][:500] for line in _lines(path) if terms(line["text"])]
+        texts = [line["text"][:500] for line in records(path) if terms(line["text"])]
         return self.random.sample(texts, count)
-
-
-def _lines(path: Path) -> list[dict]:
-    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def _moment(text: str) -> datetime:

@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 
 from installed import environment, program
 
-from oneira.config.file import merge
+from oneira.config import merge
 
 TOKEN = "dummy-token-for-loopback"
 

@@ -11,8 +11,7 @@ from typing import Any
 import json5
 from pydantic import ValidationError
 
-from oneira.config.schema import Settings
-from oneira.config.schema import merge as merge
+from oneira.config.schema import Settings, merge
 from oneira.errors import ConfigError
 from oneira.redaction import redact
 

@@ -21,7 +21,7 @@ router = APIRouter()
 class Overview:
     agent: str
     person: str | None
-    spaces: list[tuple[str, str | None]]  # each agent and person that the token opens
+    spaces: list[dict[str, str | None]]  # each `agent` and `person` that the token opens
     model: str | None
     dreaming: bool
     # For the owner alone:
@@ -42,7 +42,7 @@ def overview(caller: Caller, agent: str | None = None, person: str | None = None
     shown = Overview(
         space.rows.agent,
         space.rows.person,
-        spaces,
+        [{"agent": agent, "person": person} for agent, person in spaces],
         settings.primary_model(space.rows.agent),
         Rules.of(settings.dreaming, space.zone).mode != "off",
     )

@@ -7,8 +7,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from oneira.config import Settings, SettingsFile
-from oneira.config.file import merge, nest
+from oneira.config import Settings, SettingsFile, merge
+from oneira.config.file import nest
 from oneira.errors import InputError, NotFoundError, OneiraError
 from oneira.hosts import openclaw_settings as theirs
 from oneira.hosts.connection import Connection, Reach

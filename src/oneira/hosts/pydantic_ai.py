@@ -38,8 +38,8 @@ class OneiraMemory(AbstractCapability[Any]):
         if block := await to_thread.run_sync(
             lambda: self._turns.context(turn, is_first_step=is_first)
         ):
-            parts: list[Any] = [*messages[last].parts, UserPromptPart(block)]
-            messages[last] = replace(messages[last], parts=parts)
+            asked: Any = messages[last]
+            messages[last] = replace(asked, parts=[*asked.parts, UserPromptPart(block)])
             request_context.messages = messages
         return request_context
 

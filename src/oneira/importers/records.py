@@ -106,7 +106,7 @@ def _items(text: IO[str], name: str) -> Iterator[Record]:
 def _build(start: str, events: Iterator[tuple[str, Any]]) -> Any:
     """As `ijson.items` would, but within the limits."""
     root: Any = {} if start == "start_map" else []
-    parents, inner, key = [], root, ""
+    parents, inner, key = list[Any](), root, ""
     for count, (event, value) in enumerate(events):
         if count > MAX_VALUES:
             raise TooLargeError(_TOO_MANY)

@@ -67,7 +67,8 @@ class Deadline:
             ask.close()
             raise TimeoutError
         loop = (is_callers and self._callers_loop) or _shared_loop(os.getpid())
-        request = self._request = asyncio.run_coroutine_threadsafe(ask, loop)
+        request = asyncio.run_coroutine_threadsafe(ask, loop)
+        self._request = request
         try:
             return request.result(0 if self.is_abandoned else self.left() - _WRAP_UP_S)
         except Exception:

@@ -3,7 +3,8 @@
 import json
 import logging
 import threading
-from collections import OrderedDict, defaultdict
+import time
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -31,7 +32,10 @@ MAX_CACHED_BYTES = 400_000_000  # of all spaces' indexes, beside the one in use
 _EMPTY_BYTES = 20_000  # of a catalog whose index holds nothing
 _BATCH = 64
 
-_embedding = Chores("oneira-embedding")
+_TURN_S = 1.0  # of embedding for one space, before the others have their turn
+
+# After a pause, so that a command that only writes has ended before the model loads.
+_embedding = Chores("oneira-embedding", delay=0.05)
 
 
 @dataclass
@@ -100,7 +104,7 @@ class Catalog:
 
     def embed_soon(self) -> None:
         self._closed = False
-        if self.embedder.ready(0) or not self.embedder.problem:
+        if not self.embedder.is_resting:
             _embedding.soon(self._embed_in_background)
 
     def sync(self, progress: Callable[[int], object] = lambda waiting: None) -> None:
@@ -198,9 +202,9 @@ class Catalog:
 
     def _compare_conversations(self, index: Index, state: State) -> list[str]:
         """After a forget or a restore. Reading every message costs far less than indexing it."""
-        stored = defaultdict(list, {name: [] for is_file, name in index.sources if not is_file})
+        stored = {name: list[Passage]() for is_file, name in index.sources if not is_file}
         for passage in self._said(0, state.revision):
-            stored[passage.source].append(passage)
+            stored.setdefault(passage.source, []).append(passage)
         for name, said in stored.items():
             index.replace((False, name), said)
         if not self.rows.database.is_local:  # rows' numbers, too, may have been given out anew
@@ -268,17 +272,18 @@ class Catalog:
         return len(index.waiting)
 
     def _embed_in_background(self) -> None:
-        loaded = self.embedder.ready(0.2)
+        if self._closed:
+            return None
+        loaded, end = self.embedder.ready(0.2), time.monotonic() + _TURN_S
         with self._backlog:
-            if self._closed:
-                return
-            if loaded:
+            if loaded and not self._closed:
                 with self._lock:
                     self._caught_up()
-            if not loaded or self._embed_batch():
+                while not self._closed and time.monotonic() < end:
+                    if not self._embed_batch():
+                        return self.save()
+            if not self._closed:
                 self.embed_soon()
-            else:
-                self.save()
 
 
 _catalogs: OrderedDict[object, Catalog] = OrderedDict()

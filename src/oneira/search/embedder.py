@@ -1,5 +1,6 @@
 """Text as unit vectors, from the built-in model or from an OpenAI-compatible endpoint."""
 
+import atexit
 import json
 import logging
 import os
@@ -30,6 +31,10 @@ PATIENCE_S = 8.0  # how long after loading began a search still waits for the mo
 RETRY_S = 60.0  # how long search stays on keywords after a failure
 _MAX_TOKENS = 126
 
+# A program does not wait for a download before it ends, but would crash inside native code.
+_opening = threading.Lock()
+atexit.register(_opening.acquire, timeout=10)
+
 
 class Embedder(ABC):
     """Never raises: without vectors, search goes on with keywords, and `problem` says why."""
@@ -43,9 +48,14 @@ class Embedder(ABC):
         """The fitted weights that read a vector know this model alone."""
         return self.name == DEFAULT_EMBEDDING
 
+    @property
+    def is_resting(self) -> bool:
+        """Whether it has just failed, and is not tried again yet."""
+        return time.monotonic() < self._retry_at
+
     def ready(self, wait: float | None = None) -> bool:
         """Whether `embed` is worth calling. Waits `wait` seconds for a model to load, or fully."""
-        return time.monotonic() >= self._retry_at
+        return not self.is_resting
 
     def embed(self, texts: Sequence[str], timeout: float = 60) -> Vectors | None:
         if not self.ready(0):
@@ -89,7 +99,7 @@ class BuiltInEmbedder(Embedder):
         self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "oneira-embed")
 
     def ready(self, wait: float | None = None) -> bool:
-        if not self._loaded and super().ready():
+        if not (self._loaded or self.is_resting):
             with self._starting:
                 if not (self._loaded or (self._loader and self._loader.is_alive())):
                     self._began = time.monotonic()
@@ -99,22 +109,26 @@ class BuiltInEmbedder(Embedder):
             patience = max(0.0, self._began + PATIENCE_S - time.monotonic())
             assert self._loader
             self._loader.join(None if wait is None else min(wait, patience))
-        return self._loaded and super().ready()
+        return self._loaded and not self.is_resting
 
     def _load(self) -> None:
         try:
             folder = _model_folder()
-            import onnxruntime
-            from sentencepiece import SentencePieceProcessor
-
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = 1  # texts are short: one a core is faster
-            self._pieces = SentencePieceProcessor(model_file=str(folder / "pieces.model"))
-            self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
-            self._encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
+            with _opening:
+                self._open(folder)
             self._loaded, self.problem = True, None
         except Exception as error:
             self._failed(error)
+
+    def _open(self, folder: Path) -> None:
+        import onnxruntime
+        from sentencepiece import SentencePieceProcessor
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # texts are short: one a core is faster
+        self._pieces = SentencePieceProcessor(model_file=str(folder / "pieces.model"))
+        self._words = np.asarray(np.load(folder / "words.npy", mmap_mode="r"))
+        self._encoder = onnxruntime.InferenceSession(folder / "encoder.onnx", options)
 
     def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
         # One text a run, so that a text's vector never depends on what it was batched with.

@@ -40,7 +40,7 @@ def _words(shortlist: Shortlist, table: Numbers) -> Signals:
     def count(postings: list[Numbers]) -> Numbers:
         """How often each term stands in each row of `around`."""
         counts = [np.bincount(slots.take(rows), minlength=around.size + 1) for rows in postings]
-        return np.take(np.array(counts, np.float32), slots[around], axis=1)
+        return np.asarray(np.array(counts, np.float32).take(slots[around], axis=1))
 
     def bm25(counts: Numbers, length: Numbers) -> Numbers:
         return np.asarray(weights @ (counts * 2.2 / (counts + 0.5 + 0.7 * length)))

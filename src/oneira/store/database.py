@@ -1,9 +1,10 @@
 """One connection pool for each database, opened at the newest version."""
 
+import shutil
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import blake2b
 from pathlib import Path
 
@@ -38,7 +39,7 @@ class Database:
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """A connection on which each statement stands alone."""
-        with _explained(), self.engine.connect() as connection:
+        with _explained(), (self._server or self.engine).connect() as connection:
             yield connection
 
     @contextmanager
@@ -123,7 +124,11 @@ def open_database(home: Path, url: str | None) -> Database:
 
 def _inode(path: Path) -> int:
     if not path.exists():
-        path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        path.touch(mode=0o600)
+    # SQLite gives its side files the mode of the day, which a later `chmod` would not reach.
+    for ending in ("-wal", "-shm"):
+        with suppress(OSError):
+            shutil.copymode(path, f"{path}{ending}")
     return path.stat().st_ino
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from oneira.config.file import merge
+from oneira.config import merge
 from oneira.messages import check_name
 from oneira.store.database import Database
 from oneira.store.tables import conversations, spaces

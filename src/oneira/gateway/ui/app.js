@@ -70,7 +70,7 @@ function drawSidebar(overview) {
   $("a[href='#/dreams']").hidden = !overview.dreaming;
   $("#dreaming").checked = overview.dreaming;
   $("#whose").textContent = overview.person ?? "Owner";
-  const options = overview.spaces.map(([agent, person]) => {
+  const options = overview.spaces.map(({ agent, person }) => {
     const selected = agent === overview.agent && person === overview.person;
     const value = JSON.stringify({ agent, person });
     return h("option", { value, selected }, person ? `${person} · ${agent}` : agent);
