@@ -273,7 +273,7 @@ class Catalog:
 
     def _embed_in_background(self) -> None:
         if self._closed:
-            return None
+            return
         loaded, end = self.embedder.ready(0.2), time.monotonic() + _TURN_S
         with self._backlog:
             if loaded and not self._closed:
@@ -281,7 +281,8 @@ class Catalog:
                     self._caught_up()
                 while not self._closed and time.monotonic() < end:
                     if not self._embed_batch():
-                        return self.save()
+                        self.save()
+                        return
             if not self._closed:
                 self.embed_soon()
 
