@@ -4,6 +4,7 @@
 
 The shipped weights were fitted on the public sets. To measure on those, pass the fits that
 `training/folds.py` wrote: each message is then judged by one that never saw its set or topic.
+Two histories and every other message of each set guided the gate's design, and are left out.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
@@ -22,6 +24,7 @@ from oneira.recall import fast_lane, gate, preferences
 from oneira.search import statements
 
 EVERYDAY = Path(__file__).parent / "data" / "everyday.tsv"
+TUNED_ON = ("26", "30")
 UNRELATED = ("xquad", "mgsm")
 SHIPPED = {model: model.WEIGHTS for model in (gate, preferences, statements)}
 
@@ -37,12 +40,22 @@ def moment(session: dict) -> datetime:
     return datetime.fromisoformat(session["date"]).replace(tzinfo=UTC)
 
 
+def use_fits_without(name: str, folds: Path | None) -> None:
+    """Judge by the fits that left `name` out, if there are any."""
+    lists = folds.glob("*/without.json") if folds else ()
+    fold = next((path.parent for path in lists if name in json.loads(path.read_text())), None)
+    before = gate.WEIGHTS
+    for model, shipped in SHIPPED.items():
+        model.WEIGHTS = fold / shipped.name if fold else shipped
+    if before != gate.WEIGHTS:
+        fast_lane._shelves.clear()
+
+
 class Bench:
     def __init__(self, data: Path, scratch: Path, folds: Path | None, keywords: bool) -> None:
         self.data, self.scratch = data, scratch
         self.config = {"oneira": {"embedding": {"model": "none"}}} if keywords else {}
-        lists = folds.glob("*/without.json") if folds else ()
-        self.folds = {name: path.parent for path in lists for name in json.loads(path.read_text())}
+        self.unseen = partial(use_fits_without, folds=folds)
         self.now = datetime.now(UTC)
 
     def open(self, home: str, mode: str = "escalate") -> Memory:
@@ -50,14 +63,6 @@ class Bench:
             "plugins": {"entries": {"active-memory": {"config": {"mode": mode}}}}
         }
         return Memory(self.scratch / home, config=config, clock=lambda: self.now, timezone="UTC")
-
-    def unseen(self, name: str) -> None:
-        """Judge by the fits that left `name` out, if there are any."""
-        fold, before = self.folds.get(name), gate.WEIGHTS
-        for model, shipped in SHIPPED.items():
-            model.WEIGHTS = fold / shipped.name if fold else shipped
-        if before != gate.WEIGHTS:
-            fast_lane._shelves.clear()
 
     def record(self, home: str, history: dict) -> Memory:
         self.now = max(map(moment, history["sessions"])) + timedelta(1)
@@ -70,11 +75,13 @@ class Bench:
         return memory
 
     def messages(self, name: str) -> list[dict]:
-        return records(self.data / "messages" / f"{name}.jsonl")
+        return records(self.data / "messages" / f"{name}.jsonl")[1::2]
 
     def outcomes(self) -> Iterator[Outcome]:
         pooled = self.data / "histories" / "longmemeval-pooled" / "all.json"
         for path in sorted({*self.data.glob("histories/*/*.json")} - {pooled}):
+            if path.stem in TUNED_ON:
+                continue
             history = json.loads(path.read_bytes())
             self.unseen(path.parent.name)
             with self.record(f"{path.parent.name}-{path.stem}", history) as memory:

@@ -3,7 +3,8 @@
     python benchmarks/recall.py DATA [--folds FOLDER] [--keywords] [--chart FILE]
 
 The shipped ranker was fitted on the public histories. To measure on those, pass the fits that
-`training/ranker.py --folds` wrote: each question is then ranked by one that never saw it.
+`training/ranker.py --folds` and `training/folds.py` wrote: each question is then ranked and gated
+by ones that never saw it.
 """
 
 import argparse
@@ -11,7 +12,6 @@ import html
 import json
 import math
 import re
-import runpy
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -19,6 +19,8 @@ from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import mean
+
+import gate
 
 from oneira import Memory, Message
 from oneira.search import network
@@ -108,6 +110,7 @@ def measure(folder: Path, folds: Path | None, keywords: bool) -> Figures:
     figures: Figures = defaultdict(lambda: defaultdict(list))
     for group in sorted((folder / "histories").iterdir()):
         paths = sorted(group.glob("*.json"))
+        gate.use_fits_without(group.name, folds)
         for number, path in enumerate(paths):
             history = json.loads(path.read_bytes())
             turns = {t["id"]: t["text"] for s in history["sessions"] for t in s["turns"]}
@@ -158,10 +161,9 @@ def main() -> None:
         print(f"{group:22}{way:14}{len(evidence):10}{mean(evidence):20.3f}{shown:14.3f}")
     if options.chart:
         chart(figures, options.chart)
-    gate = Path(__file__).with_name("gate.py")
-    if gate.exists() and not options.no_gate:
+    if not options.no_gate:
         print()
-        runpy.run_path(str(gate))["main"](options.data)
+        gate.main(options.data, options.folds, options.keywords)
 
 
 if __name__ == "__main__":

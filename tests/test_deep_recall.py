@@ -232,6 +232,8 @@ def test_with_nothing_related_an_invented_answer_is_none(deep, provider):
 def test_a_summary_is_plain_text(deep, provider):
     provider.script = ["<think>Hm.</think>\n## Summary\n- **Miradouro**, in `Lisbon` [#1]"]
     assert "Miradouro, in Lisbon\n" in deep().recall(QUESTION, "friday").context
+    provider.script = ["#1 [2027-01-04 user] It was the Miradouro."]
+    assert "\nIt was the Miradouro.\n" in deep().recall(QUESTION, "saturday").context
 
 
 def test_stored_orders_stay_quoted_data(deep, provider):

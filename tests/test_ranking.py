@@ -72,6 +72,12 @@ def test_nothing_related_is_none_and_not_the_least_bad_hit(either, question):
     assert (recall.status, recall.hits) == ("none", [])
 
 
+@pytest.mark.parametrize("name", ["Miradouro", "Miso", "Vandermeer"])
+def test_a_search_for_what_is_not_there_lists_nothing(either, name):
+    say(either, FACTS[1], reply="Noted.")
+    assert either.search(name) == []
+
+
 def test_the_newer_fact_leads_unless_an_earlier_time_is_asked_about(hybrid):
     say(hybrid, "I live in Porto", "2026-01-10")
     say(hybrid, "We moved to Ghent", "2026-06-10")

@@ -165,11 +165,15 @@ def test_the_editor_keeps_line_endings_drafts_and_what_was_saved_meanwhile(page,
 def test_dreaming_is_switched_on_run_undone_and_overruled(page, gateway):
     gateway.say("monday", HOTEL)
     gateway.say("tuesday", "My dentist is Dr. Okafor, on Linden Street.")
+    gateway.say("wednesday", "My bicycle is a green Brompton.")
+    gateway.call("search", query="my bicycle")
     for query in ("Hotel Miradouro", "Which hotel did we pick?", "hotel for Lisbon", "my dentist"):
         gateway.call("search", query=query)
     expect(page.get_by_role("link", name="Dreams")).to_be_hidden()
     page.get_by_role("switch", name="Dreaming").click()
-    hotel, dentist = (page.locator(".candidate", has_text=text) for text in (HOTEL, "Okafor"))
+    hotel, dentist, bicycle = (
+        page.locator(".candidate", has_text=text) for text in (HOTEL, "Okafor", "Brompton")
+    )
     expect(hotel).to_contain_text("Ready")
     expect(dentist).to_contain_text("1 of 3 recalls")
 
@@ -177,8 +181,8 @@ def test_dreaming_is_switched_on_run_undone_and_overruled(page, gateway):
     expect(hotel).to_have_count(0)
     assert HOTEL in gateway.call("read", name="MEMORY.md")["text"]
     press(page, "Undo")
-    press(hotel, "Reject")
-    expect(hotel).to_have_count(0)
+    press(bicycle, "Reject")
+    expect(bicycle).to_have_count(0)
     press(dentist, "Approve")
     expect(page.get_by_text("Nothing is on its way yet")).to_be_visible()
     kept = gateway.call("read", name="MEMORY.md")["text"]

@@ -60,10 +60,11 @@ class Public(NamedTuple):
 
     folder: Path
     without: Collection[str] = ()
+    halved: bool = False  # only the messages and histories that `benchmarks/gate.py` leaves out
 
     def messages(self, name: str) -> list[str]:
         rows = [] if name in self.without else records(self.folder / "messages" / f"{name}.jsonl")
-        return [bounded(row["text"]) for row in rows]
+        return [bounded(row["text"]) for row in rows[:: 1 + self.halved]]
 
     def questions(self, name: str) -> list[str]:
         return [row["text"] for history in self._histories(name) for row in history["questions"]]
@@ -83,7 +84,9 @@ class Public(NamedTuple):
 
     def _histories(self, name: str) -> list[dict]:
         paths = [] if name in self.without else (self.folder / "histories" / name).glob("*.json")
-        return [json.loads(path.read_bytes()) for path in sorted(paths)]
+        return [
+            json.loads(path.read_bytes()) for path in sorted(paths)[: 2 if self.halved else None]
+        ]
 
 
 def embed(texts: list[str]) -> np.ndarray:

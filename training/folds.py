@@ -1,7 +1,8 @@
 """Fits that each leave some public data out: `python training/folds.py DATA_FOLDER OUT_FOLDER`.
 
 `benchmarks/gate.py --folds OUT_FOLDER` then judges each message with a fit that never saw its set,
-and each preference with one that never saw its topic.
+and each preference with one that never saw its topic. With `--folds OUT_FOLDER/half`, the fit saw
+the other half of each set of messages, and every preference.
 """
 
 import json
@@ -21,11 +22,16 @@ FOLDS = [
     ["memorybank-en", "memorybank-zh", "xquad", "mgsm", "lifestyle", "shop"],
 ]
 
+
+def write(folder: Path, public: Public, judged: list[str]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "without.json").write_text(json.dumps(judged))
+    for model in (gate, statements, preferences):
+        classifier.save(folder / model.WEIGHTS.name, model.fit(public))
+
+
 if __name__ == "__main__":
     data, out = map(Path, sys.argv[1:])
     for number, without in enumerate(FOLDS):
-        folder = out / str(number)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "without.json").write_text(json.dumps(without))
-        for model in (gate, statements, preferences):
-            classifier.save(folder / model.WEIGHTS.name, model.fit(Public(data, without)))
+        write(out / str(number), Public(data, without), without)
+    write(out / "half" / "0", Public(data, halved=True), [name for fold in FOLDS for name in fold])

@@ -10,6 +10,7 @@ import classifier
 from examples import DATA, Example, Public, own_messages, pick, table
 
 from oneira.recall.gate import WEIGHTS, Purpose
+from oneira.search.wording import sentences
 
 ORDINARY = "advice other"
 OWN = {
@@ -58,6 +59,9 @@ def own_examples() -> Iterator[Example]:
     for language, kind, text in messages:
         other = retyped(text, language, asks=kind not in ("lean", "self", "task", "command"))
         yield from (Example(text, OWN[kind], 0.7), Example(other, OWN[kind], 0.7))
+        if kind == "decided" and len(parts := sentences(text)) > 1:
+            yield from (Example(part.strip(), "past other", 0.5) for part in parts)
+            yield Example(f"{parts[0]}{pick(remarks[language], text)} {parts[-1]}", "past")
         if kind != "followup" and len(text) % 3 == 0:
             yield Example(
                 f"{pick(remarks[language], text)} {pick([text, other], text)}", OWN[kind], 0.5

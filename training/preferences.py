@@ -16,7 +16,7 @@ STEEPNESS = 12.0  # log odds for each unit of similarity
 DECAY = 0.9
 STEPS = 60
 # For `openness`: advice, an impersonal message, a question about the past, and any message.
-OPENNESS = np.array([1.5, -3.0, -1.0, -4.3])
+OPENNESS = np.array([1.5, -3.0, -1.0, -4.7])
 SIEVE_KEEPS = 0.99
 
 

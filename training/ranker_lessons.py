@@ -44,6 +44,7 @@ EVIDENCE = Aim("evidence", 0.55, 0.99, 0.5, answers=True)
 SOLE_EVIDENCE = Aim("sole evidence", 0.85, 0.99, 0.3, answers=True)
 NOT_EVIDENCE = Aim("not evidence", 0.001, 0.75, 0.1)
 THAT_DAY = Aim("that day", 0.45, 0.99, 0.3, answers=True)
+ASIDE = Aim("aside", 0.001, 0.45, 0.15)  # to an everyday request, which a long history may touch on
 STRANGER = Aim("stranger", 0.001, 0.22, 0.15)  # to a question on something else altogether
 
 
@@ -217,6 +218,9 @@ class Teacher:
             now = datetime.fromtimestamp(max(passage.at for passage in history), UTC)
             for place, text in enumerate(self._sample(messages / "xquad.jsonl", 100)):
                 yield self._lesson("no answer, large", place, index, text, {}, STRANGER, now)
+            for name in ("massive", "clinc-open"):
+                for place, text in enumerate(self._sample(messages / f"{name}.jsonl", 50)):
+                    yield self._lesson("ordinary, large", place, index, text, {}, ASIDE, now)
         for name in ("xquad", "massive", "clinc-open", "self-instruct"):
             for place, text in enumerate(self._sample(messages / f"{name}.jsonl", 150)):
                 index, _ = self._memory(self.random.sample(self.facts, 5))

@@ -56,7 +56,7 @@ def clear_caches(
 ) -> None:
     """The last step, once the rows are gone."""
     space = view.space
-    view.catalog.discard()
+    view.catalog.scrub()
     log.scrub(space, ids=ids, texts=texts, sessions=sessions)
     ledger_file.write(space.view())
     space.rows.database.scrub()

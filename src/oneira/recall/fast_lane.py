@@ -40,7 +40,7 @@ def fast_lane(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]
     current = [match for match in called if match.passage.id not in outdated]
     entries = _distinct(index, [], chain(current, ahead[:1], called, answers))
     by_meaning = _by_meaning(index, visible, query, ranked, preferences)
-    entries += sorted(_distinct(index, entries, by_meaning), key=_age)
+    entries += _distinct(index, entries, _led(_distinct(index, entries, by_meaning), ranked))
 
     if called:
         return Lane(entries, "the message holds a trigger phrase")
@@ -93,6 +93,14 @@ def _by_meaning(
         found = chain(found, close)
     in_sight = f"{query.earlier}\n{query.text}"
     return (m for m in found if m.passage.is_curated or m.passage.text not in in_sight)
+
+
+def _led(matches: list[Match], ranked: Sequence[Match]) -> list[Match]:
+    """Newest first; but a fact about the message's subject follows what answers it better."""
+    close = {match.passage.id for match in ranked if match.score >= _CLOSE}
+    is_rivalled = any(match.passage.id in close for match in matches)
+    leader = [m for m in ranked[:1] if m.score >= ANSWERS and m.passage.role != "assistant"]
+    return (leader if is_rivalled else []) + sorted(matches, key=_age)
 
 
 def _distinct(index: Index, taken: list[Match], matches: Iterable[Match]) -> list[Match]:

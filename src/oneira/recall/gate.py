@@ -11,7 +11,7 @@ from oneira.search.index import SAID_BY, Index, Mask
 from oneira.search.passages import Match
 from oneira.search.ranker import ANSWERS, RELATED, Query
 from oneira.search.terms import terms
-from oneira.search.wording import subject
+from oneira.search.wording import questions, sentences, subject
 
 Purpose = Literal[
     "past",  # about the person's own life, or leaning on an earlier conversation
@@ -28,6 +28,7 @@ WEIGHTS = Path(__file__).with_suffix(".npz")
 
 _MAX_WORDS = 12
 _WORLD_SHARE = 0.3  # a friend's name can sound like a famous one
+_DOUBT = 6  # a sentence out of its context must be all but certain
 _INNER = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
 
 
@@ -40,22 +41,36 @@ def purposes(query: Query) -> dict[Purpose, float]:
 def intent(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -> float:
     """From 0 to 1; at `THRESHOLD` or more, the message is worth a deep recall."""
     chances = purposes(query)
-    score = chances["past"]
-    if chances["someone"] + chances["world"] > 0.05:
+    score, words = max(chances["past"], _in_part(query.text)), _words(query.text)
+    if questions(query.text) and any(visible[index.postings(SAID_BY + w)].any() for w in words):
+        score = max(score, 1 - chances["puzzle"])
+    elif chances["someone"] + chances["world"] > 0.05:
         named, answered = _named(index, visible, query.text), _answered(ranked)
         score += chances["someone"] * max(named, answered)
-        score += chances["world"] * _WORLD_SHARE * named
+        score += chances["world"] * _WORLD_SHARE * named * (1 + answered)
     if query.earlier and chances["followup"] > 0.05:
         turns = (Query(turn, query.now) for turn in query.earlier.splitlines()[:2])
         score += chances["followup"] * max(intent(index, visible, turn, ranked) for turn in turns)
     return min(score, 1.0)
 
 
+def _in_part(text: str) -> float:
+    """What is pasted or told around a question can drown it, so it is also judged alone."""
+    parts = sentences(text)
+    asked = [part for part in parts if questions(part)][-2:] if len(parts) > 1 else []
+    chances = (classifier(WEIGHTS).chances(part.strip())["past"] for part in asked)
+    return max(chances, default=0) ** _DOUBT
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in subject(terms(text)) if len(word) > 1][:_MAX_WORDS]
+
+
 def _named(index: Index, visible: Mask, text: str) -> bool:
     """Whether `text` names someone who has spoken, or whom the person has written of."""
     written = _names(text)
-    for word in list(subject(terms(text)))[:_MAX_WORDS]:
-        if len(word) > 1 and visible[index.postings(SAID_BY + word)].any():
+    for word in _words(text):
+        if visible[index.postings(SAID_BY + word)].any():
             return True
         rows = index.postings(word)
         # The assistant speaks of the whole world, so a name in a reply proves nothing.

@@ -12,7 +12,10 @@ SUPPORTED = 1 / 3  # the least `similarity` of a summary that is kept
 
 _MAX_REPLY_CHARS = 50_000
 _THOUGHTS = re.compile(r"(?s)^.*</think>|<think>.*")
-_MARKUP = re.compile(r"(?m)^\s*(?:#+|[-*>]|```\w*)\s|\*\*|`|\[#\d+\]|^(?i:summary|note):")
+_MARKUP = re.compile(
+    r"(?m)^\s*(?:#+|[-*>]|```\w*)\s|\*\*|`|^(?i:summary|note):"
+    r"|\[#\d+\]|#\d+ \[[^]\n]*\]"  # small models copy the excerpts' labels
+)
 _NONE = re.compile(r"[\W_]*(?:NONE\b.*|(?i:none|no_reply)[\W_]*)?", re.DOTALL)
 _DETAIL = re.compile(r"\d+|(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+")  # numbers and names
 _DETAIL_WEIGHT = 3

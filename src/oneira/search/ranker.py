@@ -18,6 +18,7 @@ __all__ = ["ANSWERS", "FAINT", "RELATED", "Query", "rank"]
 FAINT = 0.15  # below this score, a passage is not worth listing
 RELATED = 0.3  # below this score, a passage has nothing to do with the query
 ANSWERS = 0.8  # from this score on, it plainly answers
+_SURE = 0.6
 
 
 def rank(index: Index, query: Query, visible: Mask, limit: int) -> list[Match]:
@@ -46,7 +47,10 @@ def _scores(index: Index, query: Query, visible: Mask, limit: int) -> dict[int, 
     signals = describe(shortlist)
     scores = without_echoes(shortlist, signals, _fitted(shortlist, signals))
     scores = with_current_first(shortlist, signals, scores)
-    kept = scores >= FAINT
+    # With no word of the query, a passage needs something to say, or a question to answer.
+    is_empty = (signals["content"] < np.log1p(2)) & (signals["asks_before"] == 0)
+    is_doubtful = is_empty | (scores.max() < RELATED)
+    kept = (scores >= FAINT) & ~(signals["cover_none"] & is_doubtful & (scores < _SURE))
     return dict(zip(shortlist.rows[kept].tolist(), scores[kept].tolist(), strict=True))
 
 
