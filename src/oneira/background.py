@@ -9,6 +9,22 @@ from collections.abc import Callable
 log = logging.getLogger("oneira")
 
 
+def after_fork(reset: Callable[[], object]) -> None:
+    """A forked worker has none of its parent's threads, and may share none of its connections."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=reset)
+
+
+def fork_safe_lock() -> threading.Lock:
+    """A fork waits for it, so that no child begins with it held by a thread that it lacks."""
+    lock = threading.Lock()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(
+            before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+        )
+    return lock
+
+
 class Chores:
     """Runs chores one at a time, soon. A chore that is already waiting is not queued twice."""
 
@@ -20,8 +36,7 @@ class Chores:
         self._last_error = ""
         self._reset()
         atexit.register(self._stop)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
+        after_fork(self._reset)
 
     def soon(self, chore: Callable[[], object]) -> None:
         with self._changed:

@@ -105,8 +105,7 @@ class Memory:
             )
         if not view.audience.is_recorded or view.is_incognito:
             return 0
-        dated = [(message, view.timestamp(message.at)) for message in messages]
-        stored = transcripts.append(self.space.rows, session, dated)
+        stored = transcripts.append(self.space.rows, session, view.dated(messages))
         view.catalog.embed_soon()
         return stored
 

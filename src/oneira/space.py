@@ -123,10 +123,19 @@ class View:
     def is_incognito(self) -> bool:
         return "incognito" in self.state.switches
 
-    def timestamp(self, at: datetime | None) -> float:
-        """A missing time is now, and a naive one is local."""
-        at = at or self.now
-        return (at if at.tzinfo else at.replace(tzinfo=self.space.zone)).timestamp()
+    def dated(self, messages: Sequence[Message]) -> list[tuple[Message, float]]:
+        """Each with its time. A missing one is now, and a naive one is local."""
+        dated, now, said_now = [], self.now.timestamp(), set[str]()
+        for message in messages:
+            if at := message.at:
+                local = at.replace(tzinfo=at.tzinfo or self.space.zone)
+                dated.append((message, local.timestamp()))
+                continue
+            if message.text in said_now:  # a second "yes" is a message of its own
+                now, said_now = now + 0.001, set()
+            said_now.add(message.text)
+            dated.append((message, now))
+        return dated
 
     def query(self, text: str, history: Sequence[Message] = (), wait: float = 8.0) -> Query:
         """Prepare `text` for ranking, waiting at most `wait` seconds for the embedding model."""

@@ -2,16 +2,18 @@
 
 import atexit
 import logging
-import os
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from functools import partial
+from copy import copy
+from datetime import datetime
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
+from oneira.background import after_fork
 from oneira.dreaming.modes import Rules
 from oneira.space import Space
 from oneira.store.database import Database
@@ -38,8 +40,7 @@ class Scheduler:
         self._paused: dict[object, float] = {}
         self._reset()
         atexit.register(self._stop)
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._reset)
+        after_fork(self._reset)
 
     def watch(self, space: Space) -> None:
         with self._changing:
@@ -72,8 +73,10 @@ class Scheduler:
 
     def _run(self) -> None:
         while True:
-            time.sleep(TICK_S)
+            began = time.thread_time()
             self._tick()
+            # In a home of very many spaces, looking must not take a core.
+            time.sleep(min(TICK_S + 20 * (time.thread_time() - began), PAUSE_S))
 
     def _tick(self) -> None:
         homes: defaultdict[Database, list[Space]] = defaultdict(list)
@@ -111,11 +114,20 @@ class Scheduler:
 def _due(opened: list[Space]) -> Iterator[Space]:
     """The home's spaces that have new recalls and a due time behind them."""
     by_key = {space.rows.space: space for space in opened}
-    with opened[0].rows.database.read() as connection:
+    # What a program sets for the owner holds for the home; what it sets for a person does not.
+    usual = copy(min(opened, key=lambda space: space.rows.person is not None))
+    if usual.rows.person is not None:
+        usual.settings_file = usual.settings_file.for_others()
+
+    @cache
+    def rules(lender: Space, choices: str) -> tuple[Rules, datetime]:
+        return Rules.of(lender.settings_file.current(choices).dreaming, lender.zone), lender.now()
+
+    with usual.rows.database.read() as connection:
         owed = connection.execute(sa.select(spaces).where(spaces.c.last_recalled.is_not(None)))
         rows = owed.all()
     for row in rows:
-        lender = by_key.get(row.space, opened[0])
-        rules = Rules.of(lender.settings_file.current(row.settings).dreaming, lender.zone)
-        if rules.is_due(row.last_due, lender.now()):
+        lender = by_key.get(row.space, usual)
+        in_force, now = rules(lender, row.settings)
+        if in_force.is_due(row.last_due, now):
             yield lender.sibling(row.agent, row.person)

@@ -2,13 +2,11 @@
 
 import atexit
 import logging
-import os
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from oneira.background import Chores
+from oneira.background import Chores, after_fork, fork_safe_lock
 from oneira.dreaming import ledger, ledger_file
 from oneira.dreaming.entries import asks_the_same, whole, wrong_source
 from oneira.errors import OneiraError
@@ -41,10 +39,9 @@ _counts = Chores("oneira-tracking", delay=1.0)
 _files = Chores("oneira-ledger", delay=2.0)
 _waiting: dict[Rows, list[_Heard]] = {}
 _unwritten: dict[Rows, Space] = {}  # those whose ledger file lags behind
-_adding = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_waiting.clear)
-    os.register_at_fork(after_in_child=_unwritten.clear)
+_adding = fork_safe_lock()
+after_fork(_waiting.clear)
+after_fork(_unwritten.clear)
 
 
 def track(

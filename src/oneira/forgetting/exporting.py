@@ -1,6 +1,7 @@
 """A whole space as plain files, for the person to take away."""
 
 import json
+import logging
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
@@ -39,8 +40,11 @@ def export(space: Space, path: str | Path) -> Path:
 def _contents(space: Space) -> Iterator[tuple[str, bytes]]:
     workspace = space.view().workspace
     for name in (*sorted(workspace.stamps()), DIARY, LEDGER):
-        if (data := workspace.read(name)) is not None:
-            yield name, data
+        try:
+            if (data := workspace.read(name)) is not None:
+                yield name, data
+        except InputError as error:  # it is not in memory either
+            logging.getLogger("oneira").warning("left out of the export: %s", error)
     said = [
         {"session": m.session, "role": m.role, "speaker": m.speaker, "text": m.text}
         | {"at": datetime.fromtimestamp(m.at, space.zone)}

@@ -1,10 +1,14 @@
 """What goes when something is forgotten: the whole of it, its echo, and what it became."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
+from typing import Any
+
+import sqlalchemy as sa
 
 from oneira.dreaming import entries, history, tracking
 from oneira.dreaming.history import Entry
@@ -12,6 +16,7 @@ from oneira.errors import NotFoundError
 from oneira.forgetting import traces
 from oneira.forgetting.marks import ERASED, bury, mark, marks_in, without
 from oneira.messages import check_name, check_text
+from oneira.recall import log
 from oneira.search import notes, twins
 from oneira.search.index import Index
 from oneira.search.passages import Hit, Match, Passage
@@ -19,9 +24,10 @@ from oneira.search.wording import sentences
 from oneira.space import Space, View
 from oneira.store import disk, tables, transcripts
 from oneira.store.rows import batches
-from oneira.store.workspace import DIARY, LEDGER, LONG_TERM, own_folder
+from oneira.store.workspace import DIARY, LONG_TERM, Folder, own_folder
 
 _ECHO = 0.33  # the share of a sentence's words with which the reply to it repeats it
+_CODE = re.compile(r"\b(?!(?:19|20)\d\d\b)\d{4,}\b")  # a long number, but no year
 _MAX_LISTED = 200  # the passages whose near-duplicates are looked for
 
 
@@ -54,9 +60,10 @@ def forget(space: Space, id: str) -> Forgotten:
 
 def forget_conversation(space: Space, session: str) -> Forgotten:
     check_name(session, "the session key")
+    was_logged = log.scrub(space, sessions=[session])  # also when nothing was recorded
 
     def choose(index: Index, written: Sequence[Entry]) -> list[Passage]:
-        if not (rows := index.rows_of((False, session))):
+        if not (rows := index.rows_of((False, session))) and not was_logged:
             raise NotFoundError(f"there is no conversation {session!r}")
         return [index.passages[row] for row in rows]
 
@@ -85,9 +92,11 @@ def erase(space: Space) -> Forgotten:
                 rows.delete(connection, tables.conversations, switch != "incognito")
                 rows.update(connection, last_recalled=None)
                 rows.new_epoch(connection)
-        for name in (*view.workspace.stamps(), DIARY, LEDGER):
-            view.workspace.edit(name, lambda old: None)
-        traces.clear_caches(view)
+        try:
+            if isinstance(view.workspace, Folder):
+                view.workspace.clear()
+        finally:
+            traces.clear_caches(view)
         if (folder := own_folder(space.home, rows)) != space.home and folder.is_dir():
             with disk.explained():
                 shutil.rmtree(folder)
@@ -106,11 +115,7 @@ def _remove(space: Space, choose: Callable[[Index, Sequence[Entry]], list[Passag
             passages = list(doomed.values())
             remaining = [p for p in _near_duplicates(index, passages) if p.id not in doomed]
             items = [passage for passage in passages if passage.role is None]
-            numbers = list({passage.unit for passage in passages if passage.role})
-            number = tables.messages.c.number
-            said = [
-                m for b in batches(numbers) for m in rows.select(tables.messages, number.in_(b))
-            ]
+            said = _messages(space, passages)
             marks = {*map(mark, items), *_marks_as_entries(view, index, passages)}
             marks.update(*(transcripts.marks(m.session, m.key, m.at, m.text) for m in said))
             # An entry that has left MEMORY.md is still in the diary, and in snapshots.
@@ -123,13 +128,22 @@ def _remove(space: Space, choose: Callable[[Index, Sequence[Entry]], list[Passag
             if view.workspace.read(name):
                 view.workspace.edit(name, partial(without, name, marks=marks))
         with space.view().reading() as (index, _), rows.change() as (connection, _):
-            for batch in batches(numbers):
-                rows.delete(connection, tables.messages, number.in_(batch))
+            for batch in batches([message.number for message in said]):
+                rows.delete(connection, tables.messages, tables.messages.c.number.in_(batch))
             traces.clear_rows(view, connection, index, doomed.keys() | {e.id for e in past})
         texts, sessions = [p.text for p in passages], {message.session for message in said}
         traces.clear_caches(view, doomed, texts, sessions)
     removed, left = ([Match(p, 1.0).hit(space.zone) for p in ps] for ps in (passages, remaining))
     return Forgotten(len(said), *_count_items(items), removed, left, marks=sorted(marks))
+
+
+def _messages(space: Space, passages: Sequence[Passage]) -> list[sa.Row[Any]]:
+    """The rows behind `passages`. One that was stored under two ids is one passage, in two rows."""
+    numbers = {passage.unit for passage in passages if passage.role}
+    sessions = {passage.source for passage in passages if passage.role}
+    stored = [row for session in sessions for row in transcripts.of_session(space.rows, session)]
+    named = {(m.session, m.role, m.at, m.text) for m in stored if m.number in numbers}
+    return [m for m in stored if (m.session, m.role, m.at, m.text) in named]
 
 
 def _of_source(index: Index, *sources: tuple[bool, str]) -> list[Passage]:
@@ -184,7 +198,16 @@ def _promoted_from(
         passage = index.passages[row]
         if there := [source for source in sources if source.source == passage.promoted_from]:
             known = origins.get(mark(passage))
-            if any(s.id in known if known else _restates(passage.text, s) for s in there):
+            # An item's entry begins with the words of the items above it.
+            is_below = any(
+                f"{s.text[:80].rstrip(':')}{end}" in passage.text
+                for s in there
+                if not s.role
+                for end in (": ", " › ")
+            )
+            if is_below or any(
+                s.id in known if known else _restates(passage.text, s) for s in there
+            ):
                 yield from entries.whole(index, passage)
 
 
@@ -208,12 +231,17 @@ def _marks_as_entries(view: View, index: Index, passages: Sequence[Passage]) -> 
 
 def _near_duplicates(index: Index, passages: Sequence[Passage]) -> Iterable[Passage]:
     telling = [passage for passage in passages if twins.weight(passage.wording) > 1]
-    return {
+    found = {
         other.id: other
         for passage in telling[:_MAX_LISTED]
         for other in twins.alike(index, passage)
         if twins.repeats(other.wording, passage.wording) or twins.twins(passage, other, index)
-    }.values()
+    }
+    for code in set(_CODE.findall(_text(telling[:_MAX_LISTED]))):
+        rows = index.postings(code)
+        quoting = (index.passages[row] for row in rows[index.rows["alive"][rows]][:_MAX_LISTED])
+        found |= {other.id: other for other in quoting}
+    return found.values()
 
 
 def _count_items(passages: Sequence[Passage]) -> tuple[int, int]:

@@ -98,7 +98,8 @@ class Caller:
 
     @property
     def is_owner(self) -> bool:
-        return self.token.person is None
+        """A token that is bound to a person, or to a further agent, reaches that space alone."""
+        return self.token.person is None and self.token.agent in (None, "main")
 
     def names(self, agent: str | None = None, person: str | None = None) -> tuple[str, str | None]:
         """The agent and person that the body, the headers and the token agree on."""
@@ -148,7 +149,7 @@ class Caller:
 
     def require_owner(self, what: str) -> None:
         if not self.is_owner:
-            raise HTTPException(403, f"a person's token does not reach {what}")
+            raise HTTPException(403, f"this token opens one space, and does not reach {what}")
 
 
 def header(headers: Headers, name: str) -> str | None:

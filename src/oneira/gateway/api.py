@@ -248,8 +248,10 @@ def export(memory: Memory) -> Response:
 
 
 @call(router, "/v1/backups/create")
-def create_backup(memory: Memory) -> Snapshot:
+def create_backup(memory: Memory, caller: Caller) -> Snapshot:
     """Take a snapshot."""
+    if memory.space.rows.person is None:
+        caller.require_owner("the whole home's snapshots")
     return memory.backups.create()
 
 
@@ -262,6 +264,17 @@ def list_backups(memory: Memory, caller: Caller) -> list[Snapshot]:
 @call(router, "/v1/backups/restore")
 def restore_backup(memory: Memory, caller: Caller, id: str) -> Snapshot:
     """Go back to a snapshot. The answer is the snapshot of the state before, to undo with."""
+    return memory.backups.restore(_reachable(memory, caller, id))
+
+
+@call(router, "/v1/backups/delete")
+def delete_backup(memory: Memory, caller: Caller, id: str) -> dict[str, str]:
+    """Delete a snapshot for good, as when it still holds what was forgotten."""
+    memory.backups.delete(_reachable(memory, caller, id))
+    return {"deleted": id}
+
+
+def _reachable(memory: Memory, caller: Caller, id: str) -> str:
     if not any(snapshot.id == id for snapshot in list_backups(memory, caller)):
-        caller.require_owner("any snapshot but those of their own space")
-    return memory.backups.restore(id)
+        caller.require_owner("any other snapshot")
+    return id

@@ -87,8 +87,7 @@ class _Intake:
         if not view.audience.is_recorded:
             return report.leave_out("messages in groups that the settings do not cover", len(said))
         new = [one.message for one in said if not (one.maybe_live and self._holds(agent, one))]
-        dated = [(message, view.timestamp(message.at)) for message in new]
-        stored = transcripts.append(space.rows, session, dated)
+        stored = transcripts.append(space.rows, session, view.dated(new))
         report.known += len(said) - stored
         if stored:
             self._grown.add(digest(agent, session))

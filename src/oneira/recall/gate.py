@@ -11,7 +11,7 @@ from oneira.search.index import SAID_BY, Index, Mask
 from oneira.search.passages import Match
 from oneira.search.ranker import ANSWERS, RELATED, Query
 from oneira.search.terms import terms
-from oneira.search.wording import questions, sentences, subject
+from oneira.search.wording import CUES, questions, sentences, subject
 
 Purpose = Literal[
     "past",  # about the person's own life, or leaning on an earlier conversation
@@ -28,6 +28,8 @@ WEIGHTS = Path(__file__).with_suffix(".npz")
 
 _MAX_WORDS = 12
 _WORLD_SHARE = 0.3  # a friend's name can sound like a famous one
+_CAUTION, _EVIDENCE = 0.6, 30  # factors of the odds: always, and with a plain answer at hand
+_NEARLY, _SURELY = 0.7, 0.85
 _DOUBT = 6  # a sentence out of its context must be all but certain
 _INNER = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
 
@@ -42,7 +44,7 @@ def intent(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -
     """From 0 to 1; at `THRESHOLD` or more, the message is worth a deep recall."""
     chances = purposes(query)
     score, words = max(chances["past"], _in_part(query.text)), _words(query.text)
-    if questions(query.text) and any(visible[index.postings(SAID_BY + w)].any() for w in words):
+    if _asks(query) and any(visible[index.postings(SAID_BY + w)].any() for w in words):
         score = max(score, 1 - chances["puzzle"])
     elif chances["someone"] + chances["world"] > 0.05:
         named, answered = _named(index, visible, query.text), _answered(ranked)
@@ -51,7 +53,15 @@ def intent(index: Index, visible: Mask, query: Query, ranked: Sequence[Match]) -
     if query.earlier and chances["followup"] > 0.05:
         turns = (Query(turn, query.now) for turn in query.earlier.splitlines()[:2])
         score += chances["followup"] * max(intent(index, visible, turn, ranked) for turn in turns)
-    return min(score, 1.0)
+    score = min(score, 1.0)
+    # A question that the person's own words plainly answer is far likelier to be about them.
+    sure = _answered(ranked, _NEARLY, _SURELY) * (1 - chances["puzzle"]) if _asks(query) else 0
+    weighed = score * _CAUTION * _EVIDENCE**sure
+    return float(weighed / (weighed + 1 - score))
+
+
+def _asks(query: Query) -> bool:
+    return bool(questions(query.text)) or not CUES["asking"].isdisjoint(query.words[:1])
 
 
 def _in_part(text: str) -> float:
@@ -87,6 +97,6 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(terms(" ".join(word for word in _INNER.findall(text) if word[0].isupper())))
 
 
-def _answered(ranked: Sequence[Match]) -> float:
+def _answered(ranked: Sequence[Match], low: float = RELATED, high: float = ANSWERS) -> float:
     best = max((m.score for m in ranked if m.passage.role != "assistant"), default=0)
-    return min(max((best - RELATED) / (ANSWERS - RELATED), 0), 1)
+    return min(max((best - low) / (high - low), 0), 1)

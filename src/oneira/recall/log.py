@@ -95,8 +95,8 @@ def scrub(
     ids: Collection[str] = (),
     texts: Collection[str] = (),
     sessions: Collection[str] = (),
-) -> None:
-    """Drop the recalls that found one of `ids`, or were of one of `texts` or `sessions`.
+) -> int:
+    """Drop and count the recalls that found one of `ids`, or were of one of `texts` or `sessions`.
 
     Every transcript goes too: a model may have put any excerpt into words of its own.
     """
@@ -115,6 +115,7 @@ def scrub(
     with disk.explained():
         for path in _transcript_root(space).rglob(_TRANSCRIPTS):
             path.unlink(missing_ok=True)
+    return len(gone)
 
 
 def _overlap(message: str, text: str) -> bool:

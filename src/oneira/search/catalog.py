@@ -14,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 
-from oneira.background import Chores
+from oneira.background import Chores, after_fork, fork_safe_lock
 from oneira.errors import OneiraError, StoreError
 from oneira.search import notes, twins
 from oneira.search.embedder import Embedder
@@ -288,7 +288,8 @@ class Catalog:
 
 
 _catalogs: OrderedDict[object, Catalog] = OrderedDict()
-_opening = threading.Lock()
+_opening = fork_safe_lock()
+after_fork(_catalogs.clear)
 
 
 def open_catalog(rows: Rows, workspace: Workspace, embedder: Embedder) -> Catalog:

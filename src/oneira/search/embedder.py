@@ -10,14 +10,16 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
 
-from oneira.config import Settings, expand
+from oneira.background import fork_safe_lock
+from oneira.config import Settings
+from oneira.config.providers import endpoint
 from oneira.config.schema import DEFAULT_EMBEDDING
 from oneira.errors import ConfigError
 from oneira.redaction import redact
@@ -30,9 +32,10 @@ REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 PATIENCE_S = 8.0  # how long after loading began a search still waits for the model
 RETRY_S = 60.0  # how long search stays on keywords after a failure
 _MAX_TOKENS = 126
+_FEW = 2  # texts, for which threads do not pay
 
 # A program does not wait for a download before it ends, but would crash inside native code.
-_opening = threading.Lock()
+_opening = fork_safe_lock()
 atexit.register(_opening.acquire, timeout=10)
 
 
@@ -96,7 +99,6 @@ class BuiltInEmbedder(Embedder):
         self._loader: threading.Thread | None = None
         self._starting = threading.Lock()
         self._began = 0.0
-        self._pool = ThreadPoolExecutor(min(4, os.cpu_count() or 1), "oneira-embed")
 
     def ready(self, wait: float | None = None) -> bool:
         if not (self._loaded or self.is_resting):
@@ -132,7 +134,11 @@ class BuiltInEmbedder(Embedder):
 
     def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
         # One text a run, so that a text's vector never depends on what it was batched with.
-        return np.stack(list((self._pool.map if len(texts) > 1 else map)(self._one, texts)))
+        if len(texts) > _FEW:
+            # No pool starts once the interpreter has begun to end.
+            with suppress(RuntimeError), ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+                return np.stack(list(pool.map(self._one, texts)))
+        return np.stack([self._one(text) for text in texts])
 
     def _one(self, text: str) -> Vectors:
         # The model's table is SentencePiece's, shifted by one for <s>, </s> and <unk>.
@@ -160,35 +166,31 @@ def _model_folder() -> Path:
 
 
 class EndpointEmbedder(Embedder):
-    def __init__(self, name: str, base_url: str, key: str) -> None:
+    def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
-        self._base_url = base_url
-        self._key = key
+        self._settings = settings
 
     def _embed(self, texts: Sequence[str], timeout: float) -> Vectors:
         from urllib.request import Request, urlopen
 
-        body = json.dumps({"model": self.name.partition("/")[2], "input": list(texts)}).encode()
-        url = f"{expand(self._base_url).rstrip('/')}/embeddings"
-        request = Request(url, body, {"Content-Type": "application/json"})
-        if self._key:
-            request.add_unredirected_header("Authorization", f"Bearer {expand(self._key)}")
+        to = endpoint(self._settings, self.name)
+        body = json.dumps({"model": to.model, "input": list(texts)}).encode()
+        request = Request(f"{to.base_url}/embeddings", body, {"Content-Type": "application/json"})
+        if to.key:
+            request.add_unredirected_header("Authorization", f"Bearer {to.key}")
         with urlopen(request, timeout=timeout) as response:
             data = sorted(json.load(response)["data"], key=lambda entry: entry["index"])
         return np.array([entry["embedding"] for entry in data], np.float32).reshape(len(texts), -1)
 
 
+_embedders: dict[tuple[str, str], Embedder] = {}
+
+
 def open_embedder(settings: Settings) -> Embedder:
     """The process's one embedder for these settings."""
     name = settings.oneira.embedding.model
-    if name in ("none", DEFAULT_EMBEDDING):
-        return _embedder(name)
-    provider = settings.models.providers[name.partition("/")[0]]
-    return _embedder(name, provider.base_url, str(provider.api_key or ""))
-
-
-@cache
-def _embedder(name: str, base_url: str | None = None, key: str = "") -> Embedder:
-    if base_url:
-        return EndpointEmbedder(name, base_url, key)
-    return NoEmbedder() if name == "none" else BuiltInEmbedder()
+    key = name, repr(settings.models.providers.get(name.partition("/")[0]))
+    if key not in _embedders:
+        own = {"none": NoEmbedder, DEFAULT_EMBEDDING: BuiltInEmbedder}.get(name)
+        _embedders.setdefault(key, own() if own else EndpointEmbedder(name, settings))
+    return _embedders[key]

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 from sqlalchemy.dialects import sqlite
 
+from oneira.background import after_fork
 from oneira.errors import StoreError
 from oneira.redaction import redact
 from oneira.store import disk, tables
@@ -34,6 +35,7 @@ class Database:
         self.is_local = url is None
         self._server = Server(url) if url else None
         self.engine = self._server.engine if self._server else _sqlite(home / FILE_NAME)
+        after_fork((self._server or self).disown)
         self._migrate()
 
     @contextmanager
@@ -74,6 +76,10 @@ class Database:
         if self._server:
             self._server.close()
         self.engine.dispose()
+
+    def disown(self) -> None:
+        """Leave the connections to the process that made them."""
+        self.engine.dispose(close=False)
 
     def scrub(self) -> None:
         """Leave no deleted row in SQLite's log. Its free pages are zeroed as they are freed."""

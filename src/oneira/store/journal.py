@@ -2,14 +2,13 @@
 
 import atexit
 import logging
-import threading
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from oneira.background import Chores
+from oneira.background import Chores, after_fork, fork_safe_lock
 from oneira.errors import StoreError
 from oneira.store.rows import Rows
 
@@ -22,8 +21,9 @@ _chores = Chores("oneira-journal", delay=0.25)
 _waiting: defaultdict[Rows, defaultdict[Writer[Any], list[Any]]] = defaultdict(
     lambda: defaultdict(list)
 )
-_adding = threading.Lock()
-_writing = threading.Lock()
+_adding = fork_safe_lock()
+_writing = fork_safe_lock()  # a fork takes the later one first, as `flush` does
+after_fork(_waiting.clear)
 
 
 def add(rows: Rows, writer: Writer[Item], item: Item) -> None:

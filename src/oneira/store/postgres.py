@@ -58,6 +58,12 @@ class Server:
                     return
             time.sleep(0.05)
 
+    def disown(self) -> None:
+        """Leave the connections to the process that made them."""
+        self.engine.dispose(close=False)
+        self._locks.dispose(close=False)
+        self._turns = threading.Semaphore(POOL_SIZE)
+
     def close(self) -> None:
         self.engine.dispose()
         self._locks.dispose()

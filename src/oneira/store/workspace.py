@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
@@ -151,6 +152,17 @@ class Folder(Workspace):
                 except _SavedMeanwhile:
                     continue
                 return None
+
+    def clear(self) -> None:
+        """Delete memory's files unread, OpenClaw's reports on them too. The owner's link is emptied."""
+        with disk.explained(), self._rows.database.lock(f"{self._rows.space}-files"):
+            for name in (*(name for name, _ in self._walk(str(self.root), "")), DIARY, LEDGER):
+                path = self.root / name
+                disk.sweep(path)
+                if "/" not in name and path.is_symlink() and path.is_file():
+                    disk.write(path, b"")
+                path.unlink(missing_ok=True)
+            shutil.rmtree(self.root / _OPENCLAW_REPORTS, ignore_errors=True)
 
     def path(self, name: str) -> Path:
         """The owner may link a file to anywhere; below `memory/`, a link must stay inside."""

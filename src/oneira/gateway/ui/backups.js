@@ -45,12 +45,19 @@ const row = (snapshot, held) =>
         h("span.wide", snapshot.id),
       ),
     ),
+    button("", () => remove(snapshot), "Delete"),
     button("", () => restore(snapshot, held), "Restore"),
   );
 
 async function create() {
   await call("backups/create");
   toast("Backed up.");
+  refresh();
+}
+
+async function remove({ id, at }) {
+  if (!(await ask("Delete this backup?", h("p", `The backup of ${moment(at)} will be gone for good.`), "Delete"))) return;
+  await call("backups/delete", { id });
   refresh();
 }
 
