@@ -235,3 +235,9 @@ def test_a_choice_that_the_program_overrides_says_so(open_local):
     memory = open_local(dreaming(mode="core"))
     assert "not in force" in memory.command("/dreaming rem", "friday")
     assert mode(memory) == "core"
+
+
+def test_incognito_covers_a_conversations_threads(memory):
+    memory.command("/incognito on", "monday")
+    assert "stays on" in memory.command("/incognito off", "monday:thread:1")
+    assert memory.record("monday:thread:1", [Message("user", "Between us.")]) == 0

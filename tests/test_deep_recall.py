@@ -211,6 +211,10 @@ def test_none_in_any_dress(deep, provider, reply):
         "You picked the Hotel Ritz.",
         "You picked the Hotel Ritz in Lisbon.",
         "The user booked the Grand Palace in Paris for 300 euros a night.",
+        "The user picked the Ritz for Lisbon, a hotel.",
+        "The user picked the Hotel Miradouro for Madrid.",
+        "The user picked the Hotel Miradouro for Lisbon on 19 April.",
+        "You picked the Hotel Miradouro for Lisbon! Want a restaurant?",
         "I do not have access to that information.",
         "None of this is clear to me, sorry.",
         "",
@@ -331,7 +335,7 @@ def test_without_the_models_extra_the_log_says_what_to_install(deep, provider, m
     settings = provider.settings(timeoutMs=90_000)
     status, context, _, log = first_recall(settings, module, "raise ModuleNotFoundError(name)")
     assert (status, HOTEL in context) == ("unavailable", True)
-    assert "pip install 'oneira[models]'" in log
+    assert 'pip install ".[models]"' in log
 
 
 def test_every_recall_can_be_explained(deep, open_local):

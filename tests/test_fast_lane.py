@@ -250,3 +250,31 @@ def test_a_promoted_fact_is_shown_once(open_local, mode):
     assert memory.promote(apply=True)
     for message in ("suggest a snack", "What am I allergic to?"):
         assert memory.recall(message, "today").context.count("peanuts") == 1, message
+
+
+@pytest.mark.parametrize(
+    ("said", "entry", "question"),
+    [
+        (
+            "My brother was born on 2 June",
+            "My sister's birthday is 4 May",
+            "When is my brother's birthday?",
+        ),
+        ("My dog is called Rex", "My cat's name is Miso", "What is my dog's name?"),
+    ],
+)
+def test_an_entry_that_only_resembles_the_answer_is_no_strong_match(
+    local, clock, said, entry, question
+):
+    say(local, said)
+    clock.advance(days=5)
+    local.remember(entry)
+    recall = local.recall(question, "today")
+    assert (recall.status, texts(recall)[0]) == ("recalled", said)
+
+
+def test_a_corrected_note_leads_what_was_promoted_from_it(local):
+    name = local.note("Parking space is B17 in the garage")
+    local.dreams.approve(local.search("parking space")[0].id)
+    local.write(name, "- Parking space is C42 in the garage\n")
+    assert "C42" in texts(local.recall("Which is my parking space?", "today"))[0]

@@ -154,3 +154,43 @@ def test_an_export_holds_the_whole_space_and_overwrites_nothing(open_memory, tmp
     assert "quokka" not in str(files)
     with pytest.raises(InputError, match="exists already"):
         memory.export(folder)
+
+
+def test_a_message_that_was_stored_under_two_ids_goes_whole(memory):
+    memory.record("monday", [Message("user", "The safe opens with 731942.", id=n) for n in "ab"])
+    memory.record("tuesday", [Message("assistant", "No problem, 731942 stays between us.")])
+    forgotten = memory.forget(memory.search("what opens the safe")[0].id)
+    assert memory.transcript("monday") == []
+    assert [hit.source for hit in forgotten.remaining] == ["tuesday"]
+
+
+def test_of_lines_without_bullets_only_the_one_goes(memory):
+    lines = ["My dentist is Dr. Rao\n", "The alarm code is 4471\n", "Mum lives in Cork\n"]
+    memory.write("MEMORY.md", "".join(lines))
+    memory.forget(memory.search("alarm code")[0].id)
+    assert memory.read("MEMORY.md") == lines[0] + lines[2]
+
+
+def test_a_forgotten_item_leaves_the_entry_that_was_promoted_from_below_it(memory):
+    memory.write("memory/2027-01-02.md", "- My alarm word is zebra\n  - The landlord is Mr Holt.\n")
+    parent, child = memory.get("memory/2027-01-02.md")
+    memory.dreams.approve(child.id)
+    memory.forget(parent.id)
+    assert "zebra" not in memory.read("MEMORY.md") + memory.read("DREAMS.md")
+
+
+def test_a_conversation_that_was_only_recalled_for_is_forgotten_too(memory):
+    memory.recall("Is my rash serious?", "worry")
+    memory.forget_conversation("worry")
+    assert memory.recalls() == []
+
+
+def test_links_stop_neither_an_export_nor_an_erasure(local, tmp_path):
+    outside, linked = tmp_path / "outside.md", tmp_path / "linked.md"
+    for path in (outside, linked):
+        path.write_text("- I keep bees.\n")
+    (local.workspace / "memory/out.md").symlink_to(outside)
+    (local.workspace / "MEMORY.md").symlink_to(linked)
+    assert "bees" in (local.export(tmp_path / "export") / "MEMORY.md").read_text()
+    local.erase()
+    assert (local.files(), linked.read_text(), outside.read_text()) == ([], "", "- I keep bees.\n")

@@ -14,8 +14,9 @@ import pytest
 from conftest import active, dreaming
 from gateways import HOTEL, Chat, Gateway, providing
 
-from oneira import Message
+from oneira import Memory, Message
 from oneira.config import merge
+from oneira.store import tokens
 
 QUESTION = "Which hotel did we pick?"
 ABOUT_THE_HOTEL = [QUESTION, "Hotel Miradouro", "the hotel that we picked for Lisbon"]
@@ -281,3 +282,13 @@ def test_two_gateways_of_one_home_catch_up_with_one_cycle(home, open_local, cloc
         list(pool.map(lambda gateway: gateway.call("dream"), [one, two] * 2))
         [cycle] = two.call("dreams/cycles")
         assert [entry["text"] for entry in cycle["promoted"]] == [HOTEL]
+
+
+def test_a_further_agents_token_reaches_no_snapshot_of_the_home(gateway):
+    with Memory(gateway.home, agent="shop", schedule=False) as shop:
+        token, _ = tokens.create(shop.space.rows)
+    id = gateway.call("backups/create")["id"]
+    for name, fields in [("create", {}), ("restore", {"id": id}), ("delete", {"id": id})]:
+        assert gateway.post(f"backups/{name}", token, **fields).status_code == 403
+    gateway.call("backups/delete", id=id)
+    assert id not in [snapshot["id"] for snapshot in gateway.call("backups/list")]

@@ -96,6 +96,20 @@ def test_a_restated_fact_leads_with_its_newer_value(either):
     assert "9034" in either.search("What is the door code?")[0].text
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "question", "is_replaced"),
+    [
+        ("I drive a Skoda.", "Sold the Skoda, got a Kia now.", "what car do i drive", True),
+        ("My phone number is 900123.", "New number: 900456", "What's my phone number?", True),
+        ("My sister lives in Leeds.", "I have a new job in Leeds.", "Where is my sister?", False),
+    ],
+)
+def test_brief_news_replaces_only_what_it_is_about(hybrid, old, new, question, is_replaced):
+    say(hybrid, old, "2026-03-01")
+    say(hybrid, new, "2026-11-01")
+    assert hybrid.recall(question, "today").hits[0].text == (new if is_replaced else old)
+
+
 def test_a_later_remark_does_not_displace_the_answer(either):
     say(either, FACTS[0], "2026-03-01")
     say(either, "I need new glasses soon.", "2026-11-01")

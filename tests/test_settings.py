@@ -69,3 +69,14 @@ def test_letter_case_does_not_matter(local, home):
 def test_a_named_file_must_exist(tmp_path):
     with pytest.raises(OneiraError, match=r"cannot read .*typo\.json"):
         Memory(config_file=tmp_path / "typo.json")
+
+
+def test_an_included_file_counts_and_so_does_its_edit(home, tmp_path):
+    named, part = tmp_path / "openclaw.json", tmp_path / "session.json5"
+    named.write_text(
+        '{session: {$include: "session.json5"}, plugins: {entries: {"memory-store": {}}}}'
+    )
+    for scope, status in (("per-peer", "skipped"), ("main", "none")):
+        part.write_text(f'{{dmScope: "{scope}"}}')
+        with Memory(home, config_file=named) as memory:
+            assert memory.recall("Which hotel did we pick?", "friday").status == status

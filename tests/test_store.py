@@ -193,3 +193,28 @@ def test_a_linked_file_stays_a_link_and_keeps_its_bytes(local, tmp_path):
 def test_bad_input_names_its_cause(local, call, cause):
     with pytest.raises(OneiraError, match=cause):
         call(local)
+
+
+def test_the_same_word_twice_in_one_call_is_two_messages(memory):
+    said = ["Book the flight?", "yes", "And the hotel?", "yes"]
+    memory.record("monday", [Message("user", text) for text in said])
+    assert [message.text for message in memory.transcript("monday")] == said
+
+
+def test_forked_workers_have_connections_and_threads_of_their_own(home, database):
+    program = f"""
+import os
+from oneira import Memory, Message
+memory = Memory(config={database})
+memory.record("monday", [Message("user", f"Line {{n}}.") for n in range(9)])
+memory.sync()
+for name in ("ana", "ben"):
+    if not os.fork():
+        own = memory.sibling("main", name)
+        own.record("monday", [Message("user", f"I am {{name}}, take {{n}}.") for n in range(9)])
+        os._exit(not all(name in own.search(f"take {{n}}")[0].text for n in range(9)))
+assert [os.wait()[1] for _ in range(2)] == [0, 0]
+assert len(memory.transcript("monday")) == 9
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
+    assert (done.returncode, done.stderr) == (0, b"")

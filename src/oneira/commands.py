@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from filelock import FileLock
-
 from oneira.config.edit import with_key
 from oneira.config.file import nest
 from oneira.dreaming.dreams import Dreams
@@ -63,6 +61,10 @@ def reply(space: Space, dreams: Dreams, text: str, session: str) -> str | None:
                 return answer
             case "incognito" | "verbose" | "trace", ["on" | "off" as word]:
                 space.rows.switch(session, name, word == "on")
+                if word == "off" and name in space.view(session).state.switches:
+                    return (
+                        "Incognito stays on: it is on in the conversation that this thread is of."
+                    )
                 return f"{name.title()} is {word}: {_EFFECTS[name, word == 'on']}."
             case "incognito" | "verbose" | "trace", [] | ["status"]:
                 state = _word(name in view.state.switches)
@@ -162,7 +164,7 @@ def _set(view: View, keys: Sequence[str], value: object) -> None:
             f"{path} is a link to an openclaw.json, which oneira never writes; "
             "name that file in $ONEIRA_CONFIG instead"
         )
-    with disk.explained(), FileLock(disk.folder(space.home) / "settings.lock", mode=0o600):
+    with space.rows.database.lock("settings"):
         text = path.read_bytes().decode() if path.exists() else ""
         disk.write(path, with_key(text, keys, value).encode())
 

@@ -22,7 +22,9 @@ _PEM = re.compile(
     r"(?:(?:(?!-----).){0,20000}-----END [A-Z\d ]{0,60}-----|(?:\s+[A-Za-z\d+/=]{16,})*)",
     re.DOTALL,
 )
-_URL_PASSWORD = re.compile(r"(?P<before>://[^\s:/]{0,200}:)[^\s/]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(
+    r"(?P<before>://[^\s:/]{0,200}:)(?:[^\s/]{1,500}|(?!\d*/)[^\s@]{1,500})(?=@)"
+)
 
 
 def redact(text: str, but_those_in: str = "") -> str:

@@ -27,6 +27,11 @@ class Conversation(NamedTuple):
     chat_id: str | None = None  # of the peer, group or channel, in lower case
 
 
+def parent(key: str) -> str:
+    """The conversation that `key` is a thread of, or else `key` itself."""
+    return _THREAD.sub("", key)
+
+
 @lru_cache(maxsize=100_000)
 def conversation(key: str, agent: str, *, groups_share_main: bool = False) -> Conversation:
     """Read `key` as `agent` sees it. Whatever is not understood is `unknown`."""
@@ -35,12 +40,12 @@ def conversation(key: str, agent: str, *, groups_share_main: bool = False) -> Co
         return unknown
     prefix = f"agent:{agent}:"
     if not key.startswith(prefix):
-        name = _THREAD.sub("", key)
+        name = parent(key)
         machine = name == "global" or key.startswith(("agent:", "cron:", "hook:"))
         named = name.strip() and ":" not in name and not machine
         return Conversation(key, "private", "explicit") if named else unknown
     whole = key.removeprefix(prefix)
-    rest = _THREAD.sub("", whole)
+    rest = parent(whole)
     if rest == "main" and groups_share_main:
         return unknown
     for shape, kind, chat_type in _SHAPES:

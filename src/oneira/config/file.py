@@ -18,6 +18,7 @@ from oneira.redaction import redact
 log = logging.getLogger("oneira")
 
 MAX_BYTES = 1_000_000
+MAX_INCLUDE_DEPTH = 10  # OpenClaw's own
 
 Layers = tuple[tuple[Path, bytes], ...]
 _last_good: dict[object, Layers] = {}
@@ -36,6 +37,7 @@ class SettingsFile:
     def __init__(
         self, home: Path, path: str | Path | None = None, overlay: Mapping[str, Any] | None = None
     ) -> None:
+        self._home = home
         chosen = path or os.environ.get("ONEIRA_CONFIG")
         self._named = Path(chosen).expanduser().absolute() if chosen else None
         self._paths = [self._named] if self._named else []
@@ -53,6 +55,12 @@ class SettingsFile:
     def path(self) -> Path:
         """The file that takes edits."""
         return self._paths[-1]
+
+    def for_others(self) -> "SettingsFile":
+        """With only that part of the overlay which says where and how memory is stored."""
+        overlay = json.loads(self._overlay)
+        shared = {key: overlay[key] for key in overlay if key.lower() in ("oneira", "models")}
+        return SettingsFile(self._home, self._named, shared)
 
     def current(self, choices: str = "{}") -> Settings:
         """The last good settings, with a space's own `choices` (JSON) laid over them."""
@@ -75,9 +83,12 @@ class SettingsFile:
             try:
                 if path == self._named or path.exists():
                     with path.open("rb") as file:
-                        layers.append((path, file.read(MAX_BYTES + 1)))
+                        data = file.read(MAX_BYTES + 1)
+                    if b"$include" in data:
+                        data = json.dumps(included(_parsed(path, data), path)).encode()
+                    layers.append((path, data))
             except OSError as error:
-                raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+                raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
         return tuple(layers)
 
     def _validate(self, layers: Layers, choices: str) -> Settings:
@@ -96,7 +107,10 @@ def _settings(layers: Layers, *overlays: str) -> Settings | str:
     except ConfigError as error:
         return str(error)
     except ValidationError as error:
-        where = " and ".join(str(path) for path, _ in layers) or "the settings"
+        places = [str(path) for path, _ in layers] + ["the program's config"] * (
+            overlays[0] != "{}"
+        )
+        where = " or ".join(places) or "the settings"
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
             for fault in error.errors()
@@ -121,3 +135,30 @@ def parse(path: Path, data: bytes) -> dict[str, Any]:
         case [dict() as settings]:
             return settings
     raise ConfigError(f"{path} must hold one object, in braces")
+
+
+_parsed = lru_cache(maxsize=64)(parse)  # for readers that change nothing in the result
+
+
+def included(value: Any, path: Path, depth: int = 0) -> Any:
+    """`value`, from the file at `path`, with the files that its `$include`s name in their place."""
+    if depth > MAX_INCLUDE_DEPTH:
+        raise ConfigError(f"{path} includes itself, or is included too deeply")
+    if isinstance(value, list):
+        return [included(item, path, depth) for item in value]
+    if not isinstance(value, dict):
+        return value
+    own = {key: included(inner, path, depth) for key, inner in value.items() if inner is not None}
+    names = own.pop("$include", [])
+    files = [path.parent / str(name) for name in (names if isinstance(names, list) else [names])]
+    parts = [included(_parsed(file, file.read_bytes()), file, depth + 1) for file in files]
+    return reduce(_joined, [*parts, own])
+
+
+def _joined(base: Any, overlay: Any) -> Any:
+    """Unlike oneira's own layers, included lists add up: none of their bindings may be lost."""
+    if isinstance(base, list) and isinstance(overlay, list):
+        return base + overlay
+    if not (isinstance(base, dict) and isinstance(overlay, dict)):
+        return overlay
+    return base | {key: _joined(base.get(key), value) for key, value in overlay.items()}

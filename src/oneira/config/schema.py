@@ -164,6 +164,8 @@ class CorePlugin(Block):
 
 
 class PluginEntries(Guarded):
+    likeness = 0.9  # other plugins have names such as `memory-store`
+
     active_memory: ActiveMemoryPlugin = Field(
         default_factory=ActiveMemoryPlugin, alias="active-memory"
     )

@@ -12,7 +12,7 @@ from oneira.search.terms import terms
 from oneira.search.wording import CUES, questions, sentences, subject
 
 MAX_WHOLE_CHARS = 1000  # of a longer message or item, only the recalled sentences are promoted
-_MIN_CHANCE = 0.3  # of being a statement; recalls that keep finding it are evidence too
+_MIN_CHANCE = 0.4  # of being a statement; recalls that keep finding it are evidence too
 _SURE = 0.7
 _MAX_SENTENCES = 8
 

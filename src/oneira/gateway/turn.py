@@ -1,6 +1,7 @@
 """What a chat completion request says: which conversation, and which turn of it."""
 
 import re
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -66,10 +67,12 @@ class Turn:
         """The same for every tool step, retry and regenerated reply of this turn.
 
         The reply before it tells one "yes" from the next, when a client sends no more than that.
+        With nothing before it, only the hour does.
         """
         before = self.messages[: self._place][-1:]
         answered = [text_of(message) for message in before if message.get("role") == "assistant"]
-        return digest(*self._said.values(), *answered)
+        hour = time.time() // 3600 if len(self._said) == 1 and not answered else 0
+        return digest(*self._said.values(), *answered, hour)
 
     @property
     def is_later_step(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oneira.config import Settings, SettingsFile, merge
-from oneira.config.file import nest
+from oneira.config.file import included, nest
 from oneira.errors import InputError, NotFoundError, OneiraError
 from oneira.hosts import openclaw_settings as theirs
 from oneira.hosts.connection import Connection, Reach
@@ -123,7 +123,7 @@ def _replaced(host: Draft) -> dict[Keys, Any]:
 def _unconnected(host: Draft) -> dict[str, Any]:
     """OpenClaw's settings as they would be without oneira."""
     own = reduce(merge, (nest(*switch) for switch in _replaced(host).items()), host.settings)
-    settings: dict[str, Any] = theirs.included(own, host.path)
+    settings: dict[str, Any] = included(own, host.path)
     return settings
 
 

@@ -1,19 +1,15 @@
 """The settings that are in force in an OpenClaw, as oneira's own keys."""
 
 import os
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from oneira.config import expand
-from oneira.config.file import parse
-from oneira.errors import ConfigError
 from oneira.hosts.draft import Keys, lookup
 
 ACTIVE_MEMORY = ("plugins", "entries", "active-memory")
 DREAMING = ("plugins", "entries", "memory-core", "config", "dreaming")
 REMEMBER = ("memory", "search", "rememberAcrossConversations")
-MAX_INCLUDE_DEPTH = 10  # OpenClaw's own
 
 _GATES = ("limit", "minScore", "minRecallCount", "minUniqueQueries")
 
@@ -26,21 +22,6 @@ def state_folder() -> Path:
 
 def settings_path() -> Path:
     return _path(os.environ.get("OPENCLAW_CONFIG_PATH") or str(state_folder() / "openclaw.json"))
-
-
-def included(value: Any, path: Path, depth: int = 0) -> Any:
-    """`value`, from the file at `path`, with the files that its `$include`s name in their place."""
-    if depth > MAX_INCLUDE_DEPTH:
-        raise ConfigError(f"{path} includes itself, or is included too deeply")
-    if isinstance(value, list):
-        return [included(item, path, depth) for item in value]
-    if not isinstance(value, dict):
-        return value
-    own = {key: included(inner, path, depth) for key, inner in value.items() if inner is not None}
-    names = own.pop("$include", [])
-    files = [path.parent / name for name in ([names] if isinstance(names, str) else names)]
-    parts = [included(parse(file, file.read_bytes()), file, depth + 1) for file in files]
-    return reduce(_joined, [*parts, own])
 
 
 def agents(settings: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -115,15 +96,6 @@ def _path(text: str) -> Path:
     if text.startswith("~/") and (home := os.environ.get("OPENCLAW_HOME")):
         text = home + text[1:]
     return Path(text).expanduser().absolute()
-
-
-def _joined(base: Any, overlay: Any) -> Any:
-    """Unlike oneira's own layers, included lists add up: none of their bindings may be lost."""
-    if isinstance(base, list) and isinstance(overlay, list):
-        return base + overlay
-    if not (isinstance(base, dict) and isinstance(overlay, dict)):
-        return overlay
-    return base | {key: _joined(base.get(key), value) for key, value in overlay.items()}
 
 
 def _first(choices: list[Any]) -> Any:

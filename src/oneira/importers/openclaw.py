@@ -11,9 +11,9 @@ import zstandard
 
 from oneira.audience import Policy
 from oneira.config import Settings, SettingsFile
+from oneira.config.file import included
 from oneira.config.file import parse as parse_settings
 from oneira.errors import InputError
-from oneira.hosts.openclaw_settings import included
 from oneira.importers import shapes
 from oneira.importers.files import Progress, reported
 from oneira.importers.openclaw_events import Reader, with_run_ids

@@ -14,7 +14,7 @@ from oneira.space import View
 if TYPE_CHECKING:
     from pydantic_ai.models import Model
 
-NO_EXTRA = "a model needs oneira's 'models' extra: pip install 'oneira[models]'"
+NO_EXTRA = 'a model needs an extra: run `pip install ".[models]"` in a clone of oneira'
 
 _timeouts: Expiring[int] = Expiring(1000)  # in a row, for each model
 

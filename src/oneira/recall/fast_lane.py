@@ -16,6 +16,7 @@ from oneira.search.twins import repeats, twins
 MAX_ENTRIES = 3
 
 _CLOSE = 0.65  # from this score of the ranker's on, a standing fact is about the message's subject
+_TIE = 0.015  # between two scores
 _HALF_DAY = 43_200
 
 
@@ -68,12 +69,12 @@ def _answers(
     others = [match for match in unseen(index, curated, answering) if match not in curated]
     if query.period:  # the ranker knows what held at the time asked about
         return curated, [match for match in others if match.score > curated[0].score]
-    curated.sort(key=lambda match: -match.passage.importance)
-    newest = min(curated, key=_age)
-    newer = [match for match in others if _is_newer(match.passage, newest.passage)]
+    best = curated[0].score
+    curated.sort(key=lambda m: (m.score < best - _TIE, _age(m), -m.passage.importance))
+    # One that scores higher may be about something else, which the entry only resembles.
+    ahead = [m for m in others if _is_newer(m.passage, curated[0].passage) or m.score > best]
     # What the person said outranks what the assistant did.
-    newer.sort(key=lambda match: match.passage.role == "assistant")
-    return sorted(curated, key=_age), newer
+    return curated, sorted(ahead, key=lambda match: match.passage.role == "assistant")
 
 
 def _by_meaning(
@@ -115,7 +116,10 @@ def _distinct(index: Index, taken: list[Match], matches: Iterable[Match]) -> lis
 def _restates(index: Index, passage: Passage, entry: Passage) -> bool:
     """Whether `passage` is `entry`, its source, its twin, or a reply that repeats it."""
     if passage.source == entry.promoted_from and abs((passage.at or 0) - (entry.at or 0)) < 1:
-        return repeats(passage.text, entry.text) or twins(passage, entry, index)
+        # In every word, since the note may have been corrected.
+        said = f"{passage.speaker or ''} {passage.wording}"
+        if repeats(said, entry.text, 1.0) or repeats(entry.text, passage.text, 1.0):
+            return True
     if passage.role == "assistant" and repeats(passage.text, entry.text, 1.0):
         return True
     return twins(passage, entry, index)
@@ -125,6 +129,8 @@ def _is_newer(passage: Passage, entry: Passage) -> bool:
     """An undated entry is older than anything dated. A day's note may be from late that day."""
     if passage.at is None or entry.at is None:
         return passage.at is not None
+    if passage.source == entry.promoted_from and passage.at == entry.at:
+        return True
     return passage.at + _HALF_DAY * (passage.whole_day and not entry.whole_day) > entry.at
 
 

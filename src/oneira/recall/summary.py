@@ -6,7 +6,7 @@ from collections.abc import Set
 from oneira.messages import clean
 from oneira.recall.context import quoted
 from oneira.search.terms import terms
-from oneira.search.wording import subject
+from oneira.search.wording import questions, subject
 
 SUPPORTED = 1 / 3  # the least `similarity` of a summary that is kept
 
@@ -18,7 +18,6 @@ _MARKUP = re.compile(
 )
 _NONE = re.compile(r"[\W_]*(?:NONE\b.*|(?i:none|no_reply)[\W_]*)?", re.DOTALL)
 _DETAIL = re.compile(r"\d+|(?<=[\w,] )[A-ZÀ-ÞА-Я]\w+")  # numbers and names
-_DETAIL_WEIGHT = 3
 _FRAMING = frozenset(terms("user user's assistant said says mentioned told according excerpt"))
 
 
@@ -46,8 +45,8 @@ def claims(summary: str, message: str) -> set[str]:
 
 
 def similarity(summary: str, claimed: Set[str], known: Set[str]) -> float:
-    """The share of the `claimed` terms that is `known`. A strange name or number weighs more."""
-    details = set(terms(" ".join(_DETAIL.findall(summary))))
-    strange = sum(_DETAIL_WEIGHT if term in details else 1 for term in claimed - known)
-    supported = len(claimed & known)
-    return supported / (supported + strange or 1)
+    """The share of the `claimed` terms that is `known`; none, with a strange name or number."""
+    details = terms(" ".join(_DETAIL.findall(summary)))
+    if not claimed or questions(summary) or not (claimed - known).isdisjoint(details):
+        return 0
+    return len(claimed & known) / len(claimed)

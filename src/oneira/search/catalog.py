@@ -27,7 +27,7 @@ from oneira.store.workspace import Workspace, decode
 
 log = logging.getLogger("oneira")
 
-FORMAT = 2  # of the file on disk; count it up when passages, terms or rows change
+FORMAT = 3  # of the file on disk; count it up when passages, terms or rows change
 MAX_CACHED_BYTES = 400_000_000  # of all spaces' indexes, beside the one in use
 _EMPTY_BYTES = 20_000  # of a catalog whose index holds nothing
 _BATCH = 64

@@ -11,6 +11,8 @@ from oneira.errors import InputError, TooLargeError
 from oneira.messages import clean
 from oneira.redaction import redact
 from oneira.search.passages import Passage, split
+from oneira.search.terms import terms
+from oneira.search.wording import subject
 from oneira.store.database import digest
 from oneira.store.workspace import is_curated
 
@@ -26,6 +28,7 @@ _FRONT_MATTER = re.compile(
 _OTHER_BULLET = re.compile(r"^([ \t]*)[•◦▪‣●–—・][ \t]", re.M)
 _OTHER_SPACE = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")  # to Markdown, these are letters
 _RUN_ON_ITEM = re.compile(r"\n[ \t]*(?:[-*+]|\d{1,3}[.)])[ \t]")  # indented too far for Markdown
+_LINE_END = re.compile(r"[.!?。！？؟।]['\")*\]]*$")
 _COMMENT = re.compile(r"<!--((?:(?!<!--).)*?)-->", re.S)
 _ANNOTATION = re.compile(r"\s*(trigger|importance|at)s?\s*:(.*)", re.I | re.S)
 # Ours has a promotion time; OpenClaw's has scores, and lines after the source.
@@ -148,6 +151,18 @@ def _blank(match: re.Match[str]) -> str:
     return "\n" * match[0].count("\n")
 
 
+def _is_bare_list(lines: list[str]) -> bool:
+    """Whether a paragraph is one thing a line, as people jot them down, rather than wrapped prose."""
+    lines = [_COMMENT.sub("", line).strip() for line in lines]
+    if any(_RUN_ON_ITEM.match(f"\n{line}") for line in lines):
+        return False
+    ended = [bool(_LINE_END.search(line)) for line in lines]
+    runs_on = (line.endswith((",", ":")) or not subject(terms(line)[-1:]) for line in lines[:-1])
+    return all(ended) or not (
+        any(ended) or any(runs_on) or min(map(len, lines[:-1]), default=0) > 55
+    )
+
+
 def _blocks(name: str, text: str) -> Iterator[_Block]:
     """Paragraphs, items, table rows and code, under their headings and parent items."""
     text = _OTHER_SPACE.sub(" ", text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -197,7 +212,8 @@ def _blocks(name: str, text: str) -> Iterator[_Block]:
             row = token.map
         else:
             line = token.map[0]
-            for part in _RUN_ON_ITEM.split(token.content):
+            is_list = not parents and _is_bare_list(token.content.split("\n"))
+            for part in re.split("\n" if is_list else _RUN_ON_ITEM, token.content):
                 end = line + part.count("\n") + 1
                 yield _Block(part, (line, end), heading(*parents[:-1]))
                 line = end

@@ -1,5 +1,7 @@
 """Which of several matching passages should lead: the source, not its echoes; the current fact."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from oneira.search.shortlist import DAY, Numbers, Shortlist
@@ -9,6 +11,7 @@ from oneira.search.wording import CUES, subject
 
 _MUTED = 0.14  # the share of its score that an echo keeps: too little to be listed
 _SHORT = 40  # terms; a longer reply says something of its own, unless it answers the same question
+_BRIEF, _RARE = 14, 4  # terms of a passage, and passages with a term
 _SOURCES = 8  # how many of the best passages an echo is compared with
 
 
@@ -57,12 +60,29 @@ def without_echoes(shortlist: Shortlist, signals: Signals, scores: Numbers) -> N
     return scores
 
 
+def _replace(shortlist: Shortlist, signals: Signals, leader: int) -> Numbers:
+    """Brief news of the leader's own subject: "sold the Skoda", "new number: …"."""
+    index, rows = shortlist.index, shortlist.rows
+    brief = index.rows["length"][rows] <= _BRIEF
+    if not brief[leader]:
+        return np.zeros(len(rows), bool)
+    words = subject(terms(index.passages[rows[leader]].text))
+    rare = [held for held in map(shortlist.holding, words) if len(held) <= _RARE]
+    is_news = (signals["change"] > 0) & np.isin(rows, np.concatenate([[], *rare]))
+    for at in np.flatnonzero(brief & np.isin(rows, shortlist.holding("new"))):
+        pairs = pairwise(terms(index.passages[rows[at]].text))
+        is_news[at] |= any(first == "new" and then in shortlist.terms for first, then in pairs)
+    has_detail = (signals["names"] > 0) | (signals["numbers"] > 0)
+    return np.asarray(brief & is_news & has_detail)
+
+
 def with_current_first(shortlist: Shortlist, signals: Signals, scores: Numbers) -> Numbers:
     """Of statements about the same thing, lead with the last one made by the time asked about."""
     index, query, rows = shortlist.index, shortlist.query, shortlist.rows
     leader, at = int(scores.argmax()), np.nan_to_num(index.rows["at"][rows])  # undated is oldest
-    cover = signals["cover_loose"] + signals["cover_by_event"]
-    covers = cover >= cover[leader] - 0.01
+    # A rival has each word of the query that the leader has, or it may be about someone else.
+    held = np.array([np.isin(rows, holders, kind="table") for holders in shortlist.updated])
+    covers = held[held[:, leader]].all(axis=0)
     by_event = signals["cover_by_event"] > 0
     alike = 0.5 * covers * (~by_event | (signals["names"] > 0))
     if query.built_in and shortlist.embedded[rows[leader]]:
@@ -71,6 +91,7 @@ def with_current_first(shortlist: Shortlist, signals: Signals, scores: Numbers) 
     restates = covers & (alike >= 0.5) & (scores >= max(0.8, scores[leader] - 0.08))
     changes = (signals["change"] > 0) & (alike >= 0.33) & (scores >= 0.45)
     changes |= by_event & covers & (alike >= 0.25)
+    changes |= _replace(shortlist, signals, leader) & (alike >= 0.33)
     rivals = (restates | changes) & (at > at[leader])
     named = query.period
     end = named.end.timestamp() if named else query.now.timestamp() + DAY

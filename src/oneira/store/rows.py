@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from oneira.config import merge
 from oneira.messages import check_name
+from oneira.sessions import parent
 from oneira.store.database import Database
 from oneira.store.tables import conversations, spaces
 
@@ -22,7 +23,12 @@ _STATE = (
     .outerjoin(
         conversations,
         (conversations.c.space == spaces.c.space)
-        & (conversations.c.session == sa.bindparam("session")),
+        & (
+            (conversations.c.session == sa.bindparam("session"))
+            # A thread of an incognito conversation is as private as it is.
+            | (conversations.c.session == sa.bindparam("parent"))
+            & (conversations.c.switch == "incognito")
+        ),
     )
     .where(_HERE)
 )
@@ -69,8 +75,9 @@ class Rows:
         return space_key(self.agent, self.person)
 
     def state(self, session: str | None = None) -> State:
+        names = {"here": self.space, "session": session, "parent": session and parent(session)}
         with self.database.read() as connection:
-            found = connection.execute(_STATE, {"here": self.space, "session": session}).all()
+            found = connection.execute(_STATE, names).all()
         if not found:
             return State()
         revision, epoch, settings, _ = found[0]

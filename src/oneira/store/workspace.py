@@ -154,7 +154,7 @@ class Folder(Workspace):
                 return None
 
     def clear(self) -> None:
-        """Delete memory's files unread, OpenClaw's reports on them too. The owner's link is emptied."""
+        """Delete memory's files, and OpenClaw's reports on them. A linked file is emptied."""
         with disk.explained(), self._rows.database.lock(f"{self._rows.space}-files"):
             for name in (*(name for name, _ in self._walk(str(self.root), "")), DIARY, LEDGER):
                 path = self.root / name
