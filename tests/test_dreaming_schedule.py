@@ -118,6 +118,19 @@ def test_an_open_memory_serves_every_space_of_its_home(open_memory, clock, monke
     assert owner.read("MEMORY.md") == ""
 
 
+def test_what_a_program_sets_for_one_person_holds_for_no_other(open_local, clock, monkeypatch):
+    visited = []
+    monkeypatch.setattr(scheduler, "JOBS", [visited.append])
+    monkeypatch.setattr(scheduler, "GRACE_S", 0)
+    clock.now = datetime.now(UTC) - timedelta(days=2)
+    with open_local(person="ann") as ann:
+        ann.note(DENTIST)
+        ask(ann, DENTIST)
+    ben = open_local(dreaming(mode="core"), person="ben", clock=None)
+    soon(lambda: ben.space in visited)
+    assert ann.read("MEMORY.md") == ""
+
+
 def test_the_ledger_file_follows_by_itself(local):
     local.note(DENTIST)
     ask(local, DENTIST)

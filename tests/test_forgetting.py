@@ -157,7 +157,8 @@ def test_an_export_holds_the_whole_space_and_overwrites_nothing(open_memory, tmp
 
 
 def test_a_message_that_was_stored_under_two_ids_goes_whole(memory):
-    memory.record("monday", [Message("user", "The safe opens with 731942.", id=n) for n in "ab"])
+    for id in "ab":
+        memory.record("monday", [Message("user", "The safe opens with 731942.", id=id)])
     memory.record("tuesday", [Message("assistant", "No problem, 731942 stays between us.")])
     forgotten = memory.forget(memory.search("what opens the safe")[0].id)
     assert memory.transcript("monday") == []

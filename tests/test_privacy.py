@@ -259,6 +259,7 @@ SECRETS = [
     "-----END OPENSSH PRIVATE KEY-----",
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEAcutshort0",
     "postgres://app:hunter2p@ssw0rd@db.example/app",
+    "postgres://app:hunter2/ssw0rd@db.example/app",
 ]
 
 

@@ -152,7 +152,7 @@ def _blank(match: re.Match[str]) -> str:
 
 
 def _is_bare_list(lines: list[str]) -> bool:
-    """Whether a paragraph is one thing a line, as people jot them down, rather than wrapped prose."""
+    """Whether a paragraph is one thing a line, as people jot them down, and not wrapped prose."""
     lines = [_COMMENT.sub("", line).strip() for line in lines]
     if any(_RUN_ON_ITEM.match(f"\n{line}") for line in lines):
         return False
