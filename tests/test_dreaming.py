@@ -315,3 +315,15 @@ def test_the_commands_preview_explain_apply_undo_and_forget(open_local, oneira):
     assert "Taken out" in oneira("memory", "undo").stdout
     assert "note items 1" in oneira("memory", "forget", candidate["id"]).stdout
     assert oneira("memory", "erase", input="n\n", check=False).returncode == 1
+
+
+def test_a_question_without_its_mark_neither_leads_nor_is_promoted(local):
+    answers = ["My passport expires in March 2031.", "What worked was restarting the router."]
+    local.record("monday", [Message("user", text) for text in answers])
+    for day, opening in enumerate(["quick question,", "remind me:", "I forgot.", "so,"]):
+        question = f"{opening} when does my passport expire"
+        assert local.recall(question, f"day-{day}").hits[0].text == answers[0]
+        local.record(f"day-{day}", [Message("user", question)])
+    for query in ("router", "restarting the router", "what worked for the router"):
+        local.search(query)
+    assert sorted(texts(local.promote())) == answers

@@ -12,6 +12,7 @@ from oneira.dreaming.entries import asks_the_same, whole, wrong_source
 from oneira.errors import OneiraError
 from oneira.search.index import Index
 from oneira.search.passages import Match
+from oneira.search.ranker import ANSWERS
 from oneira.search.terms import terms
 from oneira.search.twins import twins_of
 from oneira.space import Space, View, bounded
@@ -22,7 +23,7 @@ from oneira.store.rows import Rows, batches
 log = logging.getLogger("oneira")
 
 MIN_HIT_SCORE = 0.5  # a weaker hit is no recall
-NEAR_BEST = 0.9  # a hit with less than this share of the best score only came along
+NEAR_BEST = 0.95  # a hit with less than this share of the best score only came along
 _BATCH = 8  # searches that are counted while the index is held, and other searches wait
 
 
@@ -97,7 +98,7 @@ def write(space: Space) -> None:
 def _credit(heard: _Heard, index: Index, kin: dict[str, list[str]]) -> ledger.Credit:
     view, scores, used = heard.view, dict[str, float](), dict[str, float]()
     words = terms(bounded(heard.query))
-    for passage, score in (*_relevant(heard.found, words), *heard.injected):
+    for passage, score in (*_relevant(heard, words), *heard.injected):
         if not (current := index.get(passage.id)):
             continue
         if current.promoted_from:
@@ -113,14 +114,14 @@ def _credit(heard: _Heard, index: Index, kin: dict[str, list[str]]) -> ledger.Cr
     return ledger.Credit(scores, used, digest(*words), turn, now.timestamp(), f"{now:%Y-%m-%d}")
 
 
-def _relevant(found: Sequence[Match], words: Sequence[str]) -> Iterator[Match]:
-    """The best hits, leaving aside earlier askings of the question and the replies to them."""
-    floor = 0.0
-    for match in found:
-        if match.score < floor:
+def _relevant(heard: _Heard, words: Sequence[str]) -> Iterator[Match]:
+    """The best hit, and those that answer as well. Earlier askings and replies do not count."""
+    best = max((match.score for match in heard.injected if match.score >= ANSWERS), default=0)
+    for match in heard.found:
+        if match.score < best and match.score < max(ANSWERS, NEAR_BEST * best):
             break
         if match.passage.role != "assistant" and not asks_the_same(match.passage, words):
-            floor = floor or NEAR_BEST * match.score
+            best = max(best, match.score)
             yield match
 
 

@@ -34,6 +34,7 @@ _DOUBT = 6  # a sentence out of its context must be all but certain
 _INNER = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
 
 
+@lru_cache(maxsize=16)  # the fast lane asks too
 def purposes(query: Query) -> dict[Purpose, float]:
     """What the message is for, by its words alone. The chances sum to 1."""
     vector = query.vector if query.built_in else None

@@ -34,7 +34,7 @@ def without_echoes(shortlist: Shortlist, signals: Signals, scores: Numbers) -> N
         muted[at] = len(news(rows[at]) - CUES["asking"]) <= marked[at]
 
     scores = np.where(muted, scores * _MUTED, scores)
-    answers_again = np.isin(table["previous"][rows], rows[muted]) & signals["assistant"]
+    answers_again = shortlist.among(table["following"][rows[muted]]) & signals["assistant"]
     suspect = answers_again | (signals["assistant"] & (table["length"][rows] <= _SHORT))
     order = np.argsort(-scores)[: np.count_nonzero(scores >= 0.2)].tolist()
     sources = [at for at in order if not suspect[at]][:_SOURCES]
@@ -68,8 +68,8 @@ def _replace(shortlist: Shortlist, signals: Signals, leader: int) -> Numbers:
         return np.zeros(len(rows), bool)
     words = subject(terms(index.passages[rows[leader]].text))
     rare = [held for held in map(shortlist.holding, words) if len(held) <= _RARE]
-    is_news = (signals["change"] > 0) & np.isin(rows, np.concatenate([[], *rare]))
-    for at in np.flatnonzero(brief & np.isin(rows, shortlist.holding("new"))):
+    is_news = (signals["change"] > 0) & shortlist.among(*rare)
+    for at in np.flatnonzero(brief & shortlist.among(shortlist.holding("new"))):
         pairs = pairwise(terms(index.passages[rows[at]].text))
         is_news[at] |= any(first == "new" and then in shortlist.terms for first, then in pairs)
     has_detail = (signals["names"] > 0) | (signals["numbers"] > 0)
@@ -81,7 +81,7 @@ def with_current_first(shortlist: Shortlist, signals: Signals, scores: Numbers) 
     index, query, rows = shortlist.index, shortlist.query, shortlist.rows
     leader, at = int(scores.argmax()), np.nan_to_num(index.rows["at"][rows])  # undated is oldest
     # A rival has each word of the query that the leader has, or it may be about someone else.
-    held = np.array([np.isin(rows, holders, kind="table") for holders in shortlist.updated])
+    held = np.array([shortlist.among(holders) for holders in shortlist.updated])
     covers = held[held[:, leader]].all(axis=0)
     by_event = signals["cover_by_event"] > 0
     alike = 0.5 * covers * (~by_event | (signals["names"] > 0))

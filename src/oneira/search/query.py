@@ -9,7 +9,7 @@ from oneira.search.periods import Period, period
 from oneira.search.terms import terms
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Query:
     text: str
     now: datetime

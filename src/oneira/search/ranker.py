@@ -11,6 +11,7 @@ from oneira.search.precedence import with_current_first, without_echoes
 from oneira.search.query import Query
 from oneira.search.shortlist import CANDIDATES, Numbers, Shortlist
 from oneira.search.signals import Signals, describe
+from oneira.search.twins import lift_entries
 from oneira.search.wording import is_follow_up
 
 __all__ = ["ANSWERS", "FAINT", "RELATED", "Query", "rank"]
@@ -28,6 +29,7 @@ def rank(index: Index, query: Query, visible: Mask, limit: int) -> list[Match]:
         # What fits the subject need not answer the follow-up, so it never plainly answers.
         for row, score in _scores(index, _with_subject(query), visible, limit).items():
             scores[row] = max(scores.get(row, 0), score * ANSWERS)
+    lift_entries(index, scores)
     best = sorted(scores, key=scores.__getitem__, reverse=True)[:limit]
     return [Match(index.passages[row], scores[row]) for row in best]
 

@@ -41,6 +41,13 @@ class Shortlist:
         rows = self.index.postings(term)
         return np.asarray(rows[self.visible.take(rows)])
 
+    def among(self, *lists: Numbers) -> Numbers:
+        """Which of `rows` are in any of these lists of rows."""
+        marks = np.zeros(len(self.visible), bool)
+        for rows in lists:
+            marks[rows] = True
+        return np.asarray(marks[self.rows])
+
     def _subject(self) -> dict[str, float]:
         shares = subject(self.query.words) or dict.fromkeys(self.query.words, 1.0)
         for term in shares:

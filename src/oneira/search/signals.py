@@ -122,9 +122,7 @@ def _manner(shortlist: Shortlist, table: Numbers) -> Signals:
         for trait in ("self", "you", "asks"):
             found[f"{trait}_{name}"] = counts[_PLACES[name], :, TRAITS.index(trait)]
     wants = {cue: not CUES[cue].isdisjoint(query.words) for cue in CUES}
-    mentions = np.zeros(len(shortlist.visible), bool)
-    for name in shortlist.names:
-        mentions[shortlist.holding(name)] = True
+    mentions = shortlist.among(*map(shortlist.holding, shortlist.names))
     said_by = shortlist.said_by[rows]
     of_query = {
         "memory_size": np.log(min(max(shortlist.size, 10), 1000)),
@@ -144,7 +142,7 @@ def _manner(shortlist: Shortlist, table: Numbers) -> Signals:
         "assistant_wanted": own["assistant"] & wants["you"],
         "speaker_named": said_by,
         "other_named": ~said_by & shortlist.said_by.any(),
-        "addresses_named": ~said_by & mentions[rows],
+        "addresses_named": ~said_by & mentions,
         "time_wanted": (found["time"] > 0) & wants["when"],
         "number_wanted": (found["numbers"] > 0) & wants["amount"],
         "name_wanted": found["names"] * wants["name"],

@@ -160,21 +160,20 @@ def timed(index: Index, entry: Passage) -> Passage:
     return entry._replace(at=source.at, whole_day=False) if source else entry
 
 
-def without_sources(index: Index, scores: dict[int, float]) -> dict[int, float]:
-    """`scores` by row, where a promoted entry takes the place and the score of its source."""
+def lift_entries(index: Index, scores: dict[int, float]) -> None:
+    """A promoted entry answers as well as its source does, with the turns around it."""
     entries = {
         (entry.promoted_from, *terms(entry.text)): row
         for row in scores
         if (entry := index.passages[row]).promoted_from
     }
-    sources, merged = {key[0] for key in entries}, dict[int, float]()
-    for row, score in scores.items():
+    sources = {key[0] for key in entries}
+    for row, score in list(scores.items()):
         said = index.passages[row]
         if said.source in sources and said.role != "assistant":
             label = (said.speaker if said.role else said.heading) or ""
-            row = entries.get((said.source, *terms(label), *_stated(said)), row)
-        merged[row] = max(score, merged.get(row, 0))
-    return merged
+            lifted = entries.get((said.source, *terms(label), *_stated(said)), row)
+            scores[lifted] = max(score, scores[lifted])
 
 
 def _stated(passage: Passage) -> list[str]:

@@ -26,6 +26,16 @@ _ANY_FUNCTION_WORD = frozenset[str]().union(*_FUNCTION_WORDS)
 
 _SENTENCE = re.compile(r".+?(?:[.!?؟]+['\")*]*(?:\s+|$)|[。！？।]+|\n+|$)", re.S)
 _QUESTION = re.compile(r"[?？؟][\s!'\")*]*$")
+_WH = "(?:what|when|where|which|who|why|how)"
+_NOUNS = r"(?:(?!(?:i|we|you|he|she|they|it|my|our|the|a)\b)\w+ ){1,3}"
+_IS, _DO = "(?:is|are|was|were|am|has|have)", "(?:do|does|did)"
+_UNMARKED = re.compile(
+    rf"(?:\w+(?: \w+)?[,:] (?!which|who))?(?:by )?(?:remind me(?: of|:? {_WH})"
+    rf"|{_WH}(?:['’]?s (?:my|the|our)| {_IS}| (?:{_NOUNS})?{_DO})|(?:how|which) {_NOUNS}{_IS})"
+    r"\b[^!,]*$",
+    re.IGNORECASE,
+)
+_HASTY_CHARS = 160
 _NUMBER = re.compile(r"\d+")
 _NAME = re.compile(r"[a-z,] ['\"]?[A-Z][a-z]")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
@@ -38,10 +48,10 @@ def sentences(text: str) -> list[str]:
 
 
 def questions(text: str) -> str:
-    """The sentences of `text` that end in a question mark."""
-    if not any(mark in text for mark in "?？؟"):
+    """The sentences of `text` that end in a question mark or, typed in haste, begin as one."""
+    if len(text) > _HASTY_CHARS and not any(mark in text for mark in "?？؟"):
         return ""
-    return "".join(filter(_QUESTION.search, sentences(text)))
+    return "".join(s for s in sentences(text) if _QUESTION.search(s) or _UNMARKED.match(s))
 
 
 def traits(text: str, words: Sequence[str]) -> list[int]:

@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -34,6 +35,7 @@ def is_curated(name: str) -> bool:
     return name.lower() in _CURATED
 
 
+@lru_cache(maxsize=100_000)  # every call asks it of every file
 def is_source(name: str) -> bool:
     """Whether memory is drawn from the file."""
     return is_curated(name) or bool(
