@@ -324,6 +324,5 @@ def test_a_question_without_its_mark_neither_leads_nor_is_promoted(local):
         question = f"{opening} when does my passport expire"
         assert local.recall(question, f"day-{day}").hits[0].text == answers[0]
         local.record(f"day-{day}", [Message("user", question)])
-    for query in ("router", "restarting the router", "what worked for the router"):
-        local.search(query)
-    assert sorted(texts(local.promote())) == answers
+    assert texts(local.promote()) == answers[:1]
+    assert local.search("what worked for the router")[0].text == answers[1]

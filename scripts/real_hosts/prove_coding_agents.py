@@ -1,5 +1,6 @@
 """The hooks in the real Claude Code, Codex and Gemini CLI, typed to in a terminal."""
 
+import json
 import subprocess
 import sys
 
@@ -60,6 +61,8 @@ def test_claude_codes_sub_agents_and_schedules_get_nothing_live_or_imported(tmp_
     desk, request = Desk(tmp_path, "claude-code"), "Keep an eye on the deployment."
     delegated, scheduled = f"Delegated: {QUESTION}", f"Scheduled: {QUESTION}"
     desk.say(desk.shop, FACT)
+    allowed = {"permissions": {"defaultMode": "default", "allow": ["CronCreate", "Agent"]}}
+    desk.host.write("shop/.claude/settings.local.json", json.dumps(allowed))
     desk.model.calls += [
         ("CronCreate", {"cron": "* * * * *", "prompt": scheduled, "recurring": True}),
         ("Agent", {"description": "Look", "prompt": delegated, "subagent_type": "Explore"}),
