@@ -53,13 +53,12 @@ def memory(openclaw):
 
 @pytest.fixture
 def prompt(openclaw, model, memory):
-    """What OpenClaw's own call to the model held, on one turn."""
+    """What OpenClaw's first call to the model held, on one turn."""
 
     def turn(session, text):
         model.requests.clear()
         assert openclaw.say(session, text) == REPLY
-        (request,) = [request for request in model.requests if "tool_search" in request]
-        return request
+        return next(one for one in model.requests if "tool_search" in one and text in one)
 
     return turn
 

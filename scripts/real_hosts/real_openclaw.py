@@ -71,7 +71,7 @@ class OpenClaw:
 
     def say(self, session, text):
         """One turn; returns the reply."""
-        body = {"model": "openclaw", "messages": [{"role": "user", "content": text}]}
+        body = {"model": "openclaw/main", "messages": [{"role": "user", "content": text}]}
         headers = {
             "Authorization": f"Bearer {TOKEN}",
             "Content-Type": "application/json",
