@@ -179,7 +179,7 @@ class OpenClaw(Gateway):
     def search(self, query: str) -> str:
         call = {"tool": "memory_search", "args": {"query": query, "maxResults": 10}}
         found = json.loads(self._post("/tools/invoke", call))["result"]["details"]
-        if "debug" in found:
+        if "searchMs" in found.get("debug", ()):
             self.search_times.append(found["debug"]["searchMs"] / 1000)
         return json.dumps(found["results"])
 
