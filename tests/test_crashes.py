@@ -158,6 +158,15 @@ def test_a_kill_loses_nothing_and_needs_no_repair(work, database, tmp_path, requ
         shutil.rmtree(home)
 
 
+def test_the_traces_of_a_forget_that_was_cut_short_go_unasked(tmp_path, request):
+    trials = Trials("forget", "sqlite", tmp_path, request)
+    for tenths in (7, 8, 9):  # the text is gone by then, so its id is good for no second try
+        home, id = trials.prepare()
+        victim.run(home, "forget", id, Mishap(trials.effects * tenths // 10))
+        assert state(home) == trials.after
+        assert not [p for p in home.rglob("*") if p.is_file() and b"Okafor" in p.read_bytes()]
+
+
 @contextmanager
 def read_only(home, part):
     paths = [path for path in (home / part, *(home / part).rglob("*")) if path.exists()]

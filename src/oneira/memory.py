@@ -29,7 +29,7 @@ from oneira.store.workspace import LONG_TERM, Folder, decode
 
 MAX_LIMIT = 1000
 
-scheduler.JOBS.append(backups.daily)
+scheduler.JOBS += [forgetting.sweep_home, backups.daily]
 
 
 class Memory:
@@ -86,6 +86,7 @@ class Memory:
         self.dreams.unwatch()
         with suppress(OneiraError):  # none of it was acknowledged, and it would hide a real error
             self.dreams.flush()
+            forgetting.sweep(self.space)
             self.space.view().catalog.close()
 
     # Conversations

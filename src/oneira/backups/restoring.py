@@ -34,7 +34,6 @@ def restore(
     """Put `spaces` back as `reader` has them, after a snapshot of their present state at `undo`."""
     for rows in spaces:
         reader.contents(rows)  # every checksum, before any writer has to wait
-    sifted = []
     transaction = restoring.transaction(space.rows.database)
     with transaction as (connection, changes), archive.writing(undo) as writer:
         if whole_home:
@@ -48,12 +47,12 @@ def restore(
             saving.add_space(writer, rows, live)
             saved = reader.contents(rows)
             if sift(saved, live.rows[tombstones.name]):
-                sifted.append(rows)
+                forgetting.owe(rows, connection)
             _keep_incognito(saved, live)
             contents.replace(connection, rows, saved)
             if isinstance(workspace, Folder):
                 changes += _file_changes(workspace, rows, saved, live)
-    for rows in sifted:  # the text is gone already; this takes its counts
+    for rows in spaces:  # forgotten text is gone already; this takes its counts
         forgetting.sweep(space.sibling(rows.agent, rows.person))
 
 

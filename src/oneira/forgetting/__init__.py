@@ -3,7 +3,7 @@
 from oneira.forgetting.exporting import export
 from oneira.forgetting.marks import ERASED, marks_in, without
 from oneira.forgetting.removal import Forgotten, erase, forget, forget_conversation
-from oneira.forgetting.traces import sweep
+from oneira.forgetting.traces import owe, sweep, sweep_home
 
 __all__ = [
     "ERASED",
@@ -13,6 +13,8 @@ __all__ = [
     "forget",
     "forget_conversation",
     "marks_in",
+    "owe",
     "sweep",
+    "sweep_home",
     "without",
 ]

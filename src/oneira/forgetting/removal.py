@@ -83,6 +83,7 @@ def erase(space: Space) -> Forgotten:
                 marks = {ERASED, *map(mark, items)}
                 marks.update(*(transcripts.marks(m.session, m.key, m.at, m.text) for m in said))
                 bury(rows, connection, marks)
+                traces.owe(rows, connection)
                 kept = (tables.spaces, tables.tombstones, tables.tokens, tables.conversations)
                 for table in tables.metadata.sorted_tables:
                     if table not in kept:
@@ -105,6 +106,7 @@ def erase(space: Space) -> Forgotten:
 
 def _remove(space: Space, choose: Callable[[Index, Sequence[Entry]], list[Passage]]) -> Forgotten:
     rows = space.rows
+    traces.sweep(space)
     with tracking.lock(space):
         tracking.settle(space)
         view = space.view()
@@ -123,6 +125,7 @@ def _remove(space: Space, choose: Callable[[Index, Sequence[Entry]], list[Passag
             marks.update(*(_marks_of(entry.line) for entry in past))
         with rows.change(0) as (connection, _):
             bury(rows, connection, marks)
+            traces.owe(rows, connection)
         # The named passage's own file is last: after a failure, its id is good for another try.
         for name in dict.fromkeys((DIARY, *(item.source for item in reversed(items)))):
             if view.workspace.read(name):

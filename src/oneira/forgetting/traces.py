@@ -10,13 +10,28 @@ from oneira.recall import log
 from oneira.search.index import Index
 from oneira.space import Space, View
 from oneira.store.database import digest
-from oneira.store.rows import batches
-from oneira.store.tables import ledger, promotions, recalls, vectors
+from oneira.store.rows import Rows, batches
+from oneira.store.tables import ledger, promotions, recalls, spaces, tombstones, vectors
+
+_OWED = "unswept"  # in place of a space's key, on a tombstone whose hash is that key
+_DEBTORS = spaces.select().join(
+    tombstones, (tombstones.c.space == _OWED) & (tombstones.c.hash == spaces.c.space)
+)
+
+
+def owe(rows: Rows, connection: sa.Connection) -> None:
+    """Note that text is about to go. If the process dies before its traces do, `sweep` knows."""
+    row = {"space": _OWED, "hash": rows.space}
+    connection.execute(rows.database.insert(tombstones).on_conflict_do_nothing(), row)
 
 
 def sweep(space: Space) -> None:
-    """Clear all that refers to passages which are gone, as after a restore."""
+    """If it is owed, clear all that refers to passages which are gone."""
+    if not _debtors(space, spaces.c.space == space.rows.space):
+        return
     with tracking.lock(space):
+        if not _debtors(space, spaces.c.space == space.rows.space):  # the lock's holder has done it
+            return
         tracking.settle(space)
         view = space.view()
         with view.reading() as (index, _):
@@ -26,6 +41,17 @@ def sweep(space: Space) -> None:
                 space.rows.delete(connection, recalls)
                 clear_rows(view, connection, index, gone)
         clear_caches(view)
+
+
+def sweep_home(space: Space) -> None:
+    for debtor in _debtors(space):
+        sweep(debtor)
+
+
+def _debtors(space: Space, *where: sa.ColumnElement[bool]) -> list[Space]:
+    with space.rows.database.read() as connection:
+        found = connection.execute(_DEBTORS.where(*where))
+        return [space.sibling(row.agent, row.person) for row in found]
 
 
 def clear_rows(view: View, connection: sa.Connection, index: Index, gone: Set[str]) -> None:
@@ -60,3 +86,6 @@ def clear_caches(
     log.scrub(space, ids=ids, texts=texts, sessions=sessions)
     ledger_file.write(space.view())
     space.rows.database.scrub()
+    with space.rows.database.write() as connection:
+        paid = tombstones.c.space == _OWED, tombstones.c.hash == space.rows.space
+        connection.execute(tombstones.delete().where(*paid))
