@@ -30,7 +30,7 @@ from oneira import Memory
 from oneira.config import Settings
 from oneira.search.embedder import open_embedder
 
-SEARCHES, TURNS, WARM_UP, STARTS = 105, 25, 5, 3
+SEARCHES, TURNS, WARM_UP, STARTS = 105, 21, 5, 3
 LAST_LINE = "The xylophonist is called Quillfeather."
 # What is measured: its label, its unit, and how many times less than OpenClaw is the target.
 ROWS = {
@@ -73,7 +73,7 @@ def added(gateway: Gateway, models: Models, messages: list[str], deep: bool) -> 
     gateway.pause(off)
 
     def delay(session: str, text: str) -> tuple[float, bool]:
-        time.sleep(0.3)  # for the last turn's bookkeeping
+        time.sleep(gateway.aftermath)
         models.question, began = text, time.perf_counter()
         gateway.say(session, text)
         return models.asked_at["model"] - began, models.asked_at.get(recaller, 0) > began

@@ -49,6 +49,7 @@ class Gateway(ABC):
 
     name: str
     recall_model: str
+    aftermath: float  # seconds for which it works on after a turn, and would slow the next
     port: int
     workspace: Path
     _program: list[str]
@@ -129,7 +130,7 @@ class Gateway(ABC):
 
 
 class Oneira(Gateway):
-    name, recall_model, _ready_path = "oneira", "reader", "/healthz"
+    name, recall_model, aftermath, _ready_path = "oneira", "reader", 0.5, "/healthz"
 
     def __init__(self, folder: Path, models: Models, vectors: bool) -> None:
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -158,7 +159,7 @@ class Oneira(Gateway):
 
 
 class OpenClaw(Gateway):
-    name, recall_model, _ready_path = "OpenClaw", "searcher", "/readyz"
+    name, recall_model, aftermath, _ready_path = "OpenClaw", "searcher", 3.5, "/readyz"
 
     def __init__(self, folder: Path, models: Models, vectors: bool) -> None:
         sys.path.append(str(REAL_HOSTS))
