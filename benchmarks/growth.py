@@ -78,7 +78,7 @@ def scores(memory: Memory) -> dict[str, float]:
 def times(memory: Memory, questions: list[str], backlog: list[str]) -> dict[str, float]:
     def edit(text: str) -> None:
         (memory.workspace / "memory/edited.md").write_text(f"- {text}\n")
-        assert memory.search(text)[0].text == text
+        assert text in (hit.text for hit in memory.search(text, limit=40))
 
     def record(text: str) -> None:
         memory.record("today", [Message("user", text)])

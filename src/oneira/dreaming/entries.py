@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 from oneira.audience import Policy
 from oneira.search import statements, twins
@@ -92,17 +93,19 @@ def unfit(passage: Passage, text: str, embedder: Embedder) -> str | None:
     full = f"{passage.heading}: {text}" if passage.heading else text
     if twins.weight(full) < 2 or _LABEL.fullmatch(text):
         return "it says too little to stand alone"
-    kind = _kind(full, embedder)
+    model = embedder if embedder.is_built_in and embedder.ready(0) else None
+    kind = _kind(full, model)
     # A fact among thanks and wishes still is one.
     parts = [part.strip() for part in _sentences(text) if twins.weight(part) > 3][:_MAX_SENTENCES]
-    if kind is None or (parts != [full] and not all(_kind(part, embedder) for part in parts)):
+    if kind is None or (parts != [full] and not all(_kind(part, model) for part in parts)):
         return None
     return "it is small talk" if kind == "chatter" else f"it is a {kind}"
 
 
-def _kind(text: str, embedder: Embedder) -> str | None:
+@lru_cache(maxsize=4096)  # each look at the candidates judges the same ones again
+def _kind(text: str, model: Embedder | None) -> str | None:
     """What `text` is, if it is no statement."""
-    made = embedder.embed([text]) if embedder.is_built_in else None
+    made = model.embed([text]) if model else None
     chances = statements.chances(text, None if made is None else made[0])
     if _SENTENCE_END.search(text) and not any(map(_asks, _sentences(text))):
         chances["question"] = 0

@@ -98,8 +98,8 @@ class Catalog:
             self._index = None  # half a change may have been applied
             raise
         if index.weight > 1.05 * self.weight:
-            self.weight = index.weight
-            _make_room()
+            growth, self.weight = index.weight - self.weight, index.weight
+            _make_room(growth)
         return index
 
     def embed_soon(self) -> None:
@@ -288,6 +288,7 @@ class Catalog:
 
 
 _catalogs: OrderedDict[object, Catalog] = OrderedDict()
+_unweighed = 0  # bytes
 _opening = fork_safe_lock()
 after_fork(_catalogs.clear)
 
@@ -300,13 +301,18 @@ def open_catalog(rows: Rows, workspace: Workspace, embedder: Embedder) -> Catalo
             _catalogs.move_to_end(key)
             return catalog
         catalog = _catalogs[key] = Catalog(rows, workspace, embedder)
-    _make_room()
+    _make_room(_EMPTY_BYTES)
     return catalog
 
 
-def _make_room() -> None:
-    """Drop the catalogs that were used longest ago."""
+def _make_room(growth: int) -> None:
+    """Drop the catalogs that were used longest ago. Weighing thousands is not done every time."""
+    global _unweighed
     with _opening:
+        _unweighed += growth
+        if _unweighed < MAX_CACHED_BYTES / 100:
+            return
+        _unweighed = 0
         weights = [catalog.weight + _EMPTY_BYTES for catalog in _catalogs.values()][:-1]
         excess = sum(weights) - MAX_CACHED_BYTES
         for weight in weights:

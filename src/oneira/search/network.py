@@ -27,7 +27,8 @@ class Network(NamedTuple):
 
     def scores(self, signals: Mapping[str, Numbers]) -> Numbers:
         table = np.array([signals[name] for name in self.names.tolist()], np.float32).T
-        correction = np.maximum(table @ self.hidden + self.hidden_bias, 0) @ self.output
+        hidden = (table[:, None] @ self.hidden)[:, 0]  # row by row, which wakes no BLAS thread
+        correction = np.maximum(hidden + self.hidden_bias, 0) @ self.output
         odds = (table @ self.linear + correction + self.bias) / SOFTNESS
         return np.asarray(1 / (1 + np.exp(-odds.astype(float))))
 

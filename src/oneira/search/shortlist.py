@@ -18,6 +18,7 @@ CANDIDATES = 160
 MAX_TERMS = 24  # of a longer query, the rarest
 DAY = 86_400
 UNRELATED = 0.1  # the built-in model's usual similarity of two unrelated texts
+_WORTH_THREADS = 30_000  # rows. Once woken, BLAS's threads spin on every core for a while
 _REGULAR = 5  # with this many turns, a name in a query says who spoke rather than what about
 
 
@@ -91,7 +92,8 @@ class Shortlist:
         self.embedded = np.zeros(len(self.visible), bool)
         if vector is not None and vectors.shape[1] == len(vector):
             self.embedded = np.append(self.index.rows["embedded"], False) & self.visible
-            similarity[:-1] = vectors @ vector
+            scan = np.matmul if len(vectors) > _WORTH_THREADS else np.vecdot
+            similarity[:-1] = scan(vectors, vector)
         if not self.query.built_in and self.embedded.any():
             # Another model has a scale of its own. Most of a memory is unrelated to any one query.
             low = min(float(np.quantile(similarity[self.embedded], 0.25)), 0.9)
