@@ -76,9 +76,10 @@ def scores(memory: Memory) -> dict[str, float]:
 
 
 def times(memory: Memory, questions: list[str], backlog: list[str]) -> dict[str, float]:
-    def edit(text: str) -> None:
+    def edit(number: int) -> None:
+        text = f"The xylophone is on shelf {number}."
         (memory.workspace / "memory/edited.md").write_text(f"- {text}\n")
-        assert text in (hit.text for hit in memory.search(text, limit=40))
+        assert memory.search("Where is the xylophone?")[0].text == text
 
     def record(text: str) -> None:
         memory.record("today", [Message("user", text)])
@@ -91,10 +92,10 @@ def times(memory: Memory, questions: list[str], backlog: list[str]) -> dict[str,
         "Search, ms": typical(memory.search, questions),
         "Recall, ms": typical(recall, questions),
         "Opening a `Memory`, ms": typical(lambda _: Memory(memory.space.home).close(), range(25)),
-        "An edited note, and a search, ms": typical(edit, backlog[:25]),
-        "`record`, ms": typical(record, backlog[25:50]),
+        "An edited note, and a search, ms": typical(edit, range(25)),
+        "`record`, ms": typical(record, backlog[:25]),
     }
-    memory.record("backlog", [Message("user", text) for text in backlog[50:]])
+    memory.record("backlog", [Message("user", text) for text in backlog[25:]])
     found["Recall beside background embedding, ms"] = typical(recall, questions[::-4])
     return {name: 1000 * value for name, value in found.items()}
 

@@ -1,9 +1,11 @@
 """Several processes on one database, and the move to PostgreSQL."""
 
+import gc
 import json
 import subprocess
 import sys
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.request import Request, urlopen
@@ -13,6 +15,7 @@ from conftest import dreaming, free_port
 
 from oneira import Memory, Message
 from oneira.errors import ConfigError, OneiraError, StoreError
+from oneira.search import catalog
 from oneira.store import tokens
 
 TOKEN = "a token for the tests"
@@ -205,6 +208,19 @@ def test_a_home_moves_to_postgresql(oneira, home, postgres, monkeypatch):
         assert ana.read("USER.md") == "- My key is [redacted]\n"
         assert ana.search("Which hotel?")[0].text == HOTEL
         assert ana.record("monday", [Message("user", "My code is 4417.", id="1")]) == 0
+
+
+def test_only_the_latest_indexes_stay_in_memory(shared, monkeypatch):
+    monkeypatch.setattr(catalog, "MAX_CACHED_BYTES", 200_000)
+    people, held = [shared.sibling("main", f"person-{n}") for n in range(40)], weakref.WeakSet()
+    for number, person in enumerate(people):
+        person.remember(f"My locker is number {number}.")
+        person.search("locker", track=False)
+        held.add(person.space.view().catalog)
+    time.sleep(1)  # for the background to let go of them
+    gc.collect()
+    assert len(held) < 20
+    assert people[0].search("locker")[0].text == "My locker is number 0."
 
 
 def test_a_move_overwrites_nobody(oneira, shared, tmp_path):

@@ -118,7 +118,7 @@ def counts(rows: Rows, min_recalls: int = 0, only: Sequence[str] | None = None) 
     if only is not None:
         query = query.where(ledger.c.passage.in_(only))
     with rows.database.read() as connection:
-        return list(map(Counts._make, connection.execute(query).all()))
+        return list(map(Counts._make, connection.execute(query)))
 
 
 def newest(rows: Rows, limit: int) -> list[Tally]:
