@@ -1,10 +1,10 @@
-FROM python:3.12-slim AS build
+FROM python:3.14-slim AS build
 COPY pyproject.toml requirements.lock README.md LICENSE /source/
 COPY src /source/src
 RUN python -m venv /opt/oneira \
     && /opt/oneira/bin/pip install --no-cache-dir -c /source/requirements.lock "/source[all]"
 
-FROM python:3.12-slim
+FROM python:3.14-slim
 COPY --from=build /opt/oneira /opt/oneira
 RUN useradd --create-home --uid 1000 oneira && install -d -o oneira -m 700 /data
 USER oneira

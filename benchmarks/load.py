@@ -90,7 +90,7 @@ class Client:
                 connection.request("POST", f"/v1/{name}", json.dumps(body).encode(), headers)
                 response = connection.getresponse()
                 status, answer = response.status, response.read().decode()
-            except (OSError, HTTPException):
+            except OSError, HTTPException:
                 status, answer = "no connection", ""
                 connection.close()
             if status == 200:

@@ -34,14 +34,13 @@ class Models(ThreadingHTTPServer):
     @cached_property
     def _embedder(self):
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         words, weights = embedder_files()
         tokenizer, options = Tokenizer.from_file(words), onnxruntime.SessionOptions()
-        tokenizer.no_padding()
-        tokenizer.enable_truncation(256)
+        tokenizer.padding, tokenizer.truncation = None, Truncation(256)
         options.intra_op_num_threads = 1
-        return tokenizer, onnxruntime.InferenceSession(weights, options)
+        return tokenizer.compile(), onnxruntime.InferenceSession(weights, options)
 
     def embed(self, text: str) -> list[float]:
         tokenizer, session = self._embedder

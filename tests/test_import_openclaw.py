@@ -1,11 +1,11 @@
 import json
 import random
 import sqlite3
+from compression import zstd
 from contextlib import closing
 from itertools import count
 
 import pytest
-import zstandard
 from histories import MARCH, save, texts
 from test_import_files import mangled
 
@@ -44,7 +44,7 @@ def window(state, key, *events, agent="main", scope="conversation", rewound=()):
     file, name = state / f"agents/{agent}/agent/openclaw-agent.sqlite", next(_ticks)
     insert(file, "session_windows", (name, key, name, scope, None, None, None))
     for number, text in enumerate(map(json.dumps, events)):
-        stored = (text, None) if len(text) < 1024 else (None, zstandard.compress(text.encode()))
+        stored = (text, None) if len(text) < 1024 else (None, zstd.compress(text.encode()))
         insert(file, "transcript_events", (name, number, *stored))
         if number not in rewound:
             insert(file, "session_transcript_active_events", (name, number))
@@ -168,7 +168,7 @@ def test_older_files_and_reset_archives_are_read_but_not_deleted_ones(local, sta
     save(sessions / "s1.jsonl", [{"type": "session"}, event("user", "From a file")])
     save(sessions / "s2.jsonl", [event("user", "With no key")])
     for reason in ("reset", "deleted"):
-        blob = zstandard.compress(json.dumps(event("user", f"Was {reason}")).encode())
+        blob = zstd.compress(json.dumps(event("user", f"Was {reason}")).encode())
         row = (MAIN, reason, "zstd", blob, "a.jsonl.zst", 1)
         insert(window(state, MAIN), "session_transcript_archives", row)
     import_path(local, state)

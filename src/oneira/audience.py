@@ -26,7 +26,7 @@ class Policy:
     denied_ids: frozenset[str]
 
     @classmethod
-    def of(cls, settings: Settings, agent: str) -> "Policy":
+    def of(cls, settings: Settings, agent: str) -> Policy:
         explicit = settings.remembers(agent)
         scopes = [settings.session, *(binding.session for binding in settings.bindings)]
         isolated = any(scope.dm_scope != "main" for scope in scopes)

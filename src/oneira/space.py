@@ -76,7 +76,7 @@ class Space:
         self.zone = zone(timezone) if isinstance(timezone, str) else timezone or get_localzone()
         self._derived: tuple[Settings, Policy, Workspace] | None = None
 
-    def sibling(self, agent: str, person: str | None) -> "Space":
+    def sibling(self, agent: str, person: str | None) -> Space:
         """Another space of this home, with the same settings and clock."""
         other = copy(self)
         other.rows, other._derived = Rows(self.rows.database, agent, person), None
@@ -88,7 +88,7 @@ class Space:
             raise InputError("the clock must return a datetime with a time zone")
         return now.astimezone(self.zone)
 
-    def view(self, session: str | None = None) -> "View":
+    def view(self, session: str | None = None) -> View:
         """The space as `session` may see it now; with none, as the person does."""
         if session is not None:
             check_name(session, "the session key")

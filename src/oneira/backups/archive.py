@@ -152,7 +152,7 @@ class Reader:
     def _checking(self) -> Iterator[None]:
         try:
             yield
-        except (OneiraError, FileNotFoundError, PermissionError):
+        except OneiraError, FileNotFoundError, PermissionError:
             raise
         except _DAMAGE as error:
             reason = str(error).partition("\n")[0]

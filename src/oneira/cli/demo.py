@@ -89,7 +89,7 @@ def demo(
                 serve(memory, port=0, browser=True)
 
 
-def _play(memory: "Memory") -> list[dict[str, object]]:
+def _play(memory: Memory) -> list[dict[str, object]]:
     _set_the_scene(memory)
     story: list[dict[str, object]] = []
     for title, turns in _SCENES.items():
@@ -119,7 +119,7 @@ def _play(memory: "Memory") -> list[dict[str, object]]:
     return story
 
 
-def _set_the_scene(memory: "Memory") -> None:
+def _set_the_scene(memory: Memory) -> None:
     from oneira import Message
 
     console.print(plain("Last week's conversations", "bold magenta"))
@@ -135,7 +135,7 @@ def _set_the_scene(memory: "Memory") -> None:
     memory.sync()
 
 
-def _carry_on(memory: "Memory") -> None:
+def _carry_on(memory: Memory) -> None:
     for note in _NOTES:
         memory.note(note)
     memory.backups.create()
@@ -144,7 +144,7 @@ def _carry_on(memory: "Memory") -> None:
             _say(memory, session, text)
 
 
-def _say(memory: "Memory", session: str, text: str) -> "Recall":
+def _say(memory: Memory, session: str, text: str) -> Recall:
     """One turn, as a host makes it: recall, then record."""
     from oneira import Message
 

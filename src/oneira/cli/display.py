@@ -28,7 +28,7 @@ def table(*columns: str) -> Table:
     return result
 
 
-def print_hits(hits: Sequence["Hit"]) -> None:
+def print_hits(hits: Sequence[Hit]) -> None:
     for hit in hits:
         facts = [f"{hit.at:%Y-%m-%d}" if hit.at else "", hit.source, hit.speaker, f"id {hit.id}"]
         text = f"{hit.heading}: {hit.text}" if hit.heading else hit.text
@@ -36,7 +36,7 @@ def print_hits(hits: Sequence["Hit"]) -> None:
         console.print(plain(f"     {' · '.join(filter(None, facts))}", "dim"), soft_wrap=True)
 
 
-def index_with_progress(memory: "Memory") -> None:
+def index_with_progress(memory: Memory) -> None:
     from rich.progress import Progress
 
     memory.space.view().catalog.embedder.ready()  # a first download draws its own bar

@@ -161,14 +161,14 @@ def _say(text: str, style: str = "") -> None:
     console.print(plain(text, style), soft_wrap=True)
 
 
-def _print_candidate(c: "Candidate") -> None:
+def _print_candidate(c: Candidate) -> None:
     console.print(plain(f"{c.score:.2f}", "bold cyan"), plain(c.text), soft_wrap=True)
     counts = f"recalls {c.recalls} · queries {c.unique_queries}"
     _say(f"     {counts} · {c.source} · id {c.id}", "dim")
     _say(f"     {c.state}: {c.reason}", "green" if c.state in ("ready", "promoted") else "yellow")
 
 
-def _print_entries(title: str, entries: "Sequence[Entry | Hit]") -> None:
+def _print_entries(title: str, entries: Sequence[Entry | Hit]) -> None:
     if entries:
         _say(f"{title}:", "bold")
     for entry in entries[:_SHOWN]:
@@ -178,7 +178,7 @@ def _print_entries(title: str, entries: "Sequence[Entry | Hit]") -> None:
         _say(f"  and {len(entries) - _SHOWN:,} more")
 
 
-def _print_forgotten(gone: "Forgotten") -> None:
+def _print_forgotten(gone: Forgotten) -> None:
     counts = f"messages {gone.messages:,}, note items {gone.notes:,}"
     _say(f"Forgotten: {counts}, promoted entries {gone.promoted:,}.")
     _print_entries("Removed", gone.removed)

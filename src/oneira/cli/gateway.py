@@ -109,7 +109,7 @@ def revoke(
     print(f"Revoked {token.id}, which opened {_reach(token)}.")
 
 
-def _reach(token: "Token") -> str:
+def _reach(token: Token) -> str:
     if token.scope != "space":
         return "every space" if token.scope == "gateway" else "the owner's spaces"
     whose = "the owner" if token.person is None else repr(token.person)

@@ -65,7 +65,7 @@ def hook(where: Where, host: Annotated[CodingAgent, typer.Argument(help="Who cal
     hook.main([host, *(f"--{name}={value}" for name, value in vars(where).items() if value)])
 
 
-def _show(done: "Connection", unchanged: str) -> None:
+def _show(done: Connection, unchanged: str) -> None:
     from oneira.cli.display import console, plain, table
 
     for file, changes in groupby(done.changes, lambda change: change.file):

@@ -53,7 +53,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _print(report: "Report") -> None:
+def _print(report: Report) -> None:
     from oneira.cli.display import console, plain
 
     def counts(title: str, rows: dict[str, int]) -> list[str]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _QUICK_BACKLOG = 600  # passages: about two seconds of embedding
 
 
-def catch_up(memory: "Memory") -> None:
+def catch_up(memory: Memory) -> None:
     """A command ends before the background would get far, so it embeds a short backlog itself."""
     catalog = memory.space.view().catalog
     catalog.embedder.ready(0)  # loads while the index does
@@ -122,7 +122,7 @@ def status(
     return console.print(lines)
 
 
-def _holdings(found: "Status") -> str:
+def _holdings(found: Status) -> str:
     counts = {"passage": found.passages, "file": found.files, "conversation": found.conversations}
     passages, files, chats = (f"{n:,} {noun}{'s' * (n != 1)}" for noun, n in counts.items())
     return f"{passages} from {files} and {chats}"

@@ -28,7 +28,7 @@ class Where:
     person: Annotated[str | None, _option("Of whom. Default: the owner.", "NAME")] = None
     config: Annotated[Path | None, _option("Default: oneira.json in the home.", "FILE")] = None
 
-    def open(self, *, schedule: bool = False) -> "Memory":
+    def open(self, *, schedule: bool = False) -> Memory:
         """Only a command that stays running keeps the `schedule`."""
         from oneira import Memory
 

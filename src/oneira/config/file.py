@@ -56,7 +56,7 @@ class SettingsFile:
         """The file that takes edits."""
         return self._paths[-1]
 
-    def for_others(self) -> "SettingsFile":
+    def for_others(self) -> SettingsFile:
         """With only that part of the overlay which says where and how memory is stored."""
         overlay = json.loads(self._overlay)
         shared = {key: overlay[key] for key in overlay if key.lower() in ("oneira", "models")}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from datetime import datetime
 from difflib import get_close_matches
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
@@ -17,9 +17,10 @@ from oneira.errors import ConfigError
 DEFAULT_EMBEDDING = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-T = TypeVar("T")
 # One of a few fixed words, however it was typed.
-Word = Annotated[T, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)]
+type Word[T] = Annotated[
+    T, BeforeValidator(lambda v: v.strip().lower() if isinstance(v, str) else v)
+]
 
 
 def merge(base: Any, overlay: Any) -> Any:
@@ -43,7 +44,7 @@ def expand(value: str) -> str:
 def zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ConfigError(f"{name!r} is not a time zone, such as 'Europe/Lisbon'") from None
 
 
@@ -261,7 +262,7 @@ class Settings(Block):
     oneira: Oneira = Field(default_factory=Oneira)
 
     @model_validator(mode="after")
-    def _check_embedding(self) -> "Settings":
+    def _check_embedding(self) -> Settings:
         name = self.oneira.embedding.model
         provider = self.models.providers.get(name.partition("/")[0])
         if name not in ("none", DEFAULT_EMBEDDING) and not (provider and provider.base_url):

@@ -47,7 +47,7 @@ class Signals(NamedTuple):
     recency: float
 
     @classmethod
-    def of(cls, counts: Counts, now: float) -> "Signals":
+    def of(cls, counts: Counts, now: float) -> Signals:
         return cls(
             min(1.0, log(1 + counts.recalls) / log(6)),
             counts.total_score / max(1, counts.recalls),
@@ -101,11 +101,11 @@ class Candidate:
 
 
 def decide(
-    passage: "Passage",
+    passage: Passage,
     text: str,
     counts: Counts,
     obstacle: Obstacle | None,
-    rules: "Rules",
+    rules: Rules,
     now: datetime,
 ) -> Candidate:
     signals = Signals.of(counts, now.timestamp())

@@ -38,7 +38,7 @@ class Tally:
     days: list[str] = field(default_factory=list)
     turns: list[str] = field(default_factory=list)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.recalls += other.recalls
         self.total_score += other.total_score
         self.max_score = max(self.max_score, other.max_score)

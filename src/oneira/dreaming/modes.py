@@ -29,7 +29,7 @@ class Rules:
     max_promoted_chars: int
 
     @classmethod
-    def of(cls, config: DreamingConfig, local: tzinfo) -> "Rules":
+    def of(cls, config: DreamingConfig, local: tzinfo) -> Rules:
         mode = config.mode or ("core" if config.enabled else "off")
         frequency, score, recalls, queries = MODES.get(mode, MODES["core"])
         return cls(

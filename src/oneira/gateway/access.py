@@ -48,7 +48,7 @@ class Home:
             raise ConfigError('gateway.auth.token must be a string, or "${A_VARIABLE}"')
         return expand(secret or "").strip() or None
 
-    def authenticate(self, headers: Headers) -> "Caller":
+    def authenticate(self, headers: Headers) -> Caller:
         scheme, _, secret = (header(headers, "Authorization") or "").partition(" ")
         if scheme.lower() != "bearer" or not (secret := secret.strip()):
             raise _unauthorized("send a token, as `Authorization: Bearer <token>`")

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field, create_model
@@ -10,7 +10,6 @@ from starlette.concurrency import run_in_threadpool
 
 from oneira.gateway.access import Caller
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 
 
@@ -27,7 +26,7 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
-def call(
+def call[Function: Callable[..., Any]](
     router: APIRouter, path: str, answers: str | None = None
 ) -> Callable[[Function], Function]:
     """The function runs in a thread. Of its parameters, `memory` is the space that the request

@@ -90,7 +90,7 @@ async def _reply(to: Endpoint, prompt: str, history: Sequence[Message]) -> Async
 
 
 @lru_cache(maxsize=8)
-def _model(to: Endpoint, loop: asyncio.AbstractEventLoop) -> "Model":
+def _model(to: Endpoint, loop: asyncio.AbstractEventLoop) -> Model:
     from oneira.recall.subagent import connect
 
     return connect(to)

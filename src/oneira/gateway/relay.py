@@ -44,7 +44,7 @@ def chat_endpoint(settings: Settings, model: str) -> Endpoint:
 
 class Relay:
     @cached_property
-    def _client(self) -> "httpx2.AsyncClient":
+    def _client(self) -> httpx2.AsyncClient:
         import httpx2
 
         # Each request in flight is a person who waits, so none queues for a connection.
@@ -97,7 +97,7 @@ def _headers(to: Endpoint) -> list[tuple[bytes, bytes]]:
     return [(b"content-type", b"application/json"), *key]
 
 
-async def _whole(to: Endpoint, answer: "httpx2.Response", reply: Reply | None) -> bytes:
+async def _whole(to: Endpoint, answer: httpx2.Response, reply: Reply | None) -> bytes:
     data = await answer.aread()
     if not answer.is_success:
         # Some providers quote a key that they refuse. A short one is a placeholder, not a secret.
@@ -110,7 +110,7 @@ async def _whole(to: Endpoint, answer: "httpx2.Response", reply: Reply | None) -
 
 
 async def _events(
-    to: Endpoint, answer: "httpx2.Response", reply: Reply | None
+    to: Endpoint, answer: httpx2.Response, reply: Reply | None
 ) -> AsyncIterator[bytes]:
     import httpx2
 

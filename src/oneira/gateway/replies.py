@@ -76,7 +76,7 @@ class Reply:
             said = choice["message"] if is_whole else choice.get("delta") or {}
             self._parts.append(text := text_of(said))
             self._calls_tools |= bool(said.get("tool_calls") or said.get("function_call"))
-        except (ValueError, LookupError, TypeError, AttributeError, StopIteration):
+        except ValueError, LookupError, TypeError, AttributeError, StopIteration:
             return data  # usage, an error, or a shape that only the client need understand
         if self._ended or not (is_whole or choice.get("finish_reason")):
             return data

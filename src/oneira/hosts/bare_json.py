@@ -12,11 +12,11 @@ class _Defaults:
     parse_int, parse_float, parse_constant = int, float, float
 
 
-def loads(data: bytes) -> "Any":
+def loads(data: bytes) -> Any:
     text = data.decode("utf-8-sig", "replace").strip()
     try:
         return _json.make_scanner(_Defaults)(text, 0)[0]  # type: ignore[arg-type]
-    except (StopIteration, SystemError):  # its own error lives in the package
+    except StopIteration, SystemError:  # its own error lives in the package
         raise ValueError("that is not JSON") from None
 
 

@@ -24,27 +24,27 @@ class CodingAgent:
     def hooks_file(self) -> str:
         raise NotImplementedError
 
-    def is_headless(self, event: "Event") -> bool:
+    def is_headless(self, event: Event) -> bool:
         raise NotImplementedError
 
-    def is_own_turn(self, event: "Event", notes: str) -> bool:
+    def is_own_turn(self, event: Event, notes: str) -> bool:
         """Whether the host started this turn by itself. `notes` is a file for this session."""
         return False
 
-    def session(self, event: "Event") -> str:
+    def session(self, event: Event) -> str:
         return str(event["session_id"])
 
-    def folder(self, event: "Event") -> str:
+    def folder(self, event: Event) -> str:
         return str(event.get("cwd") or os.getcwd())
 
-    def turn(self, event: "Event") -> str | None:
+    def turn(self, event: Event) -> str | None:
         return event.get("prompt_id") or event.get("turn_id")
 
-    def prompt(self, event: "Event") -> str:
+    def prompt(self, event: Event) -> str:
         """What the person typed."""
         return event.get("prompt") or ""
 
-    def reply(self, event: "Event") -> str:
+    def reply(self, event: Event) -> str:
         return event.get("last_assistant_message") or ""
 
 
@@ -54,15 +54,15 @@ class ClaudeCode(CodingAgent):
     def hooks_file(self) -> str:
         return os.path.join(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude", "settings.json")
 
-    def is_headless(self, event: "Event") -> bool:
+    def is_headless(self, event: Event) -> bool:
         entry = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "")
         return entry.startswith("sdk-") or os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
 
-    def folder(self, event: "Event") -> str:
+    def folder(self, event: Event) -> str:
         # `cwd` follows the model's `cd`, also out of the project.
         return os.environ.get("CLAUDE_PROJECT_DIR") or super().folder(event)
 
-    def is_own_turn(self, event: "Event", notes: str) -> bool:
+    def is_own_turn(self, event: Event, notes: str) -> bool:
         """A scheduled prompt arrives as a typed one does; but the `Stop` before it lists it.
 
         So `notes` carries marks from each event to the next: the prompts that are due, and the
@@ -97,14 +97,14 @@ class Codex(CodingAgent):
     def hooks_file(self) -> str:
         return os.path.join(os.environ.get("CODEX_HOME") or "~/.codex", "hooks.json")
 
-    def is_headless(self, event: "Event") -> bool:
+    def is_headless(self, event: Event) -> bool:
         """Only the transcript's first line tells, and a run that keeps none is ephemeral."""
         if event.get("transcript_path", "") is None:
             return True
         try:
             with open(event["transcript_path"], "rb") as file:
                 source = loads(file.readline())["payload"]["source"]
-        except (OSError, ValueError, LookupError):
+        except OSError, ValueError, LookupError:
             return False
         return source in ("exec", "mcp") or isinstance(source, dict)  # a sub-agent's is an object
 
@@ -117,7 +117,7 @@ class Gemini(CodingAgent):
     def hooks_file(self) -> str:
         return os.path.join(os.environ.get("GEMINI_CLI_HOME") or "~", ".gemini", "settings.json")
 
-    def is_headless(self, event: "Event") -> bool:
+    def is_headless(self, event: Event) -> bool:
         """Gemini does not tell its hooks, so its own rule is applied: `-p`, or no terminal."""
         if "GEMINI_SESSION_ID" not in os.environ:  # so the parent is not Gemini
             return False
@@ -126,18 +126,18 @@ class Gemini(CodingAgent):
             return False
         return not has_terminal or "-p" in options or "--prompt" in options
 
-    def session(self, event: "Event") -> str:
+    def session(self, event: Event) -> str:
         """`session_id` changes in mid-conversation, whenever Gemini falls back to another model."""
         transcript = os.path.basename(event.get("transcript_path") or "")
         return os.path.splitext(transcript)[0].removeprefix("session-") or super().session(event)
 
-    def turn(self, event: "Event") -> str | None:
+    def turn(self, event: Event) -> str | None:
         return event.get("timestamp")
 
-    def prompt(self, event: "Event") -> str:
+    def prompt(self, event: Event) -> str:
         return super().prompt(event).partition("--- Content from referenced files ---")[0]
 
-    def reply(self, event: "Event") -> str:
+    def reply(self, event: Event) -> str:
         return (event.get("prompt_response") or "").removeprefix("[no response text]")
 
 

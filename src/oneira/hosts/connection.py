@@ -27,7 +27,7 @@ class Reach:
     reads: str = ""
 
     @classmethod
-    def of(cls, settings: Settings, agent: str, conversations: str, key: str) -> "Reach":
+    def of(cls, settings: Settings, agent: str, conversations: str, key: str) -> Reach:
         audience = Audience(Policy.of(settings, agent), key)
         if audience.path is None:
             return cls(agent, conversations, False)

@@ -45,7 +45,7 @@ def _parse(arguments: list[str]) -> tuple[str, dict[str, str]]:
     return hosts[0], options
 
 
-def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dict[str, Any]":
+def _answer(name: str, options: dict[str, str], event: dict[str, Any]) -> dict[str, Any]:
     host, kind = CODING_AGENTS[name], event["hook_event_name"]
     if event.get("agent_id") or host.is_headless(event):
         return {}
@@ -77,7 +77,7 @@ def _answer(name: str, options: dict[str, str], event: "dict[str, Any]") -> "dic
     return output(kind, recall.get("context", ""), recall.get("notice", ""))
 
 
-def output(kind: str, context: str, notice: str) -> "dict[str, Any]":
+def output(kind: str, context: str, notice: str) -> dict[str, Any]:
     answer: dict[str, Any] = {"systemMessage": notice} if notice else {}
     if len(context) >= MAX_CONTEXT_CHARS:  # whole lines go, but not the last, which closes it
         closing = context.rpartition("\n")[2]

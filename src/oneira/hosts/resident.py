@@ -42,17 +42,17 @@ class Resident:
                 raise OSError(f"the gateway did not start; see {self._log}")
         return False
 
-    def call(self, name: str, body: "dict[str, Any]", seconds: float) -> "Any":
+    def call(self, name: str, body: dict[str, Any], seconds: float) -> Any:
         head = f"POST /v1/{name} HTTP/1.0\r\nAuthorization: Bearer {self._token}"
         return self._request(head, dumps(body).encode(), seconds)
 
-    def record(self, body: "dict[str, Any]") -> None:
+    def record(self, body: dict[str, Any]) -> None:
         """What the gateway does not take goes to a process of its own, which needs no gateway."""
         try:
             if self._token:
                 self.call("record", body, QUICK_SECONDS)
                 return
-        except (OSError, ValueError):
+        except OSError, ValueError:
             pass  # should it be stored after all, its id keeps it from being stored twice
         from tempfile import TemporaryFile
 
@@ -73,10 +73,10 @@ class Resident:
             return bool(self._token)
         except TimeoutError:
             raise OSError("the gateway does not answer") from None
-        except (OSError, ValueError, LookupError, TypeError):
+        except OSError, ValueError, LookupError, TypeError:
             return False
 
-    def _request(self, head: str, body: bytes, seconds: float) -> "Any":
+    def _request(self, head: str, body: bytes, seconds: float) -> Any:
         host, port = self._address
         authority = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         head += f"\r\nHost: {authority}\r\nContent-Type: application/json"
@@ -93,7 +93,7 @@ class Resident:
             raise OSError(f"the gateway refused: {content[:300].decode(errors='replace')}")
         return loads(content)
 
-    def _spawn(self, module: str, *arguments: str, stdin: "Any" = None) -> "Popen[bytes]":
+    def _spawn(self, module: str, *arguments: str, stdin: Any = None) -> Popen[bytes]:
         import subprocess
 
         os.makedirs(self._home, 0o700, exist_ok=True)

@@ -3,11 +3,10 @@
 import io
 import sqlite3
 from collections.abc import Iterable, Iterator
+from compression import zstd
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
-
-import zstandard
+from typing import IO, Any
 
 from oneira.audience import Policy
 from oneira.config import Settings, SettingsFile
@@ -29,7 +28,6 @@ _EVENTS = """
     WHERE event.session_id = ? ORDER BY seq
 """
 
-Item = TypeVar("Item")
 # A session key, whether OpenClaw knows it to be a group's, and its events.
 Transcript = tuple[str, bool, Iterable[Record]]
 
@@ -151,7 +149,7 @@ class State:
             is_group = not {"group", "channel"}.isdisjoint([row["session_scope"], row["chat_type"]])
             yield row["session_key"], is_group, self._events(database, row)
 
-    def _counted(self, transcripts: list[Item]) -> Iterator[Item]:
+    def _counted[Item](self, transcripts: list[Item]) -> Iterator[Item]:
         for done, transcript in enumerate(transcripts):
             self._progress(done, len(transcripts))
             yield transcript
@@ -166,7 +164,7 @@ class State:
 
 
 def _unpacked(data: bytes) -> IO[bytes]:
-    return zstandard.ZstdDecompressor().stream_reader(data, read_across_frames=True)
+    return io.BufferedReader(zstd.ZstdFile(io.BytesIO(data)))
 
 
 def _object(value: object) -> dict[str, Any]:
@@ -182,7 +180,7 @@ def _object_in(file: Path) -> dict[str, Any]:
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (sqlite3.Error, zstandard.ZstdError, IndexError) as error:  # the last: no such column
+    except (sqlite3.Error, zstd.ZstdError, EOFError, IndexError) as error:  # IndexError: no column
         raise InputError(f"it is damaged, or of an unknown version ({error})") from None
 
 

@@ -27,6 +27,6 @@ class Report:
         if len(self.problems) < MAX_PROBLEMS:
             self.problems.append(f"{place}: {cause}")
 
-    def add_refusals(self, other: "Report") -> None:
+    def add_refusals(self, other: Report) -> None:
         self.refused += other.refused
         self.problems = [*self.problems, *other.problems][:MAX_PROBLEMS]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
@@ -10,8 +10,6 @@ from oneira.errors import InputError
 from oneira.importers.records import Record
 from oneira.importers.report import Report
 from oneira.messages import Message
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 ATTACHMENTS = "attachments and images"
 COMMANDS = "commands and their output"
@@ -43,7 +41,7 @@ Time = Annotated[datetime, AfterValidator(_plausible)]
 Content = str | list[dict[str, Any] | str] | None
 
 
-def shaped(shape: type[Shape], value: object) -> Shape:
+def shaped[Shape: BaseModel](shape: type[Shape], value: object) -> Shape:
     try:
         return shape.model_validate(value)
     except ValidationError as error:

@@ -37,7 +37,7 @@ class ActiveMemory:
         self,
         space: Space,
         listener: Listener,
-        model: "Model | str | None" = None,
+        model: Model | str | None = None,
         tools: Sequence[Any] = (),
     ) -> None:
         self._space = space
@@ -51,7 +51,7 @@ class ActiveMemory:
         origin: str,
         history: Sequence[Message],
         turn: str | None,
-        model: "Model | str | None" = None,
+        model: Model | str | None = None,
     ) -> Recall:
         """`model` is the conversation's own."""
         work = Turn(*self._parts, text, session, origin, history, turn, model, Deadline())
@@ -64,7 +64,7 @@ class ActiveMemory:
         origin: str,
         history: Sequence[Message],
         turn: str | None,
-        model: "Model | str | None" = None,
+        model: Model | str | None = None,
     ) -> Recall:
         work = Turn(*self._parts, text, session, origin, history, turn, model, Deadline())
         return _delivered(work, await work.deadline.await_for(work.run))

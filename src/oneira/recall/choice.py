@@ -21,7 +21,7 @@ _timeouts: Expiring[int] = Expiring(1000)  # in a row, for each model
 
 @dataclass(frozen=True)
 class Choice:
-    model: "Model | Endpoint"
+    model: Model | Endpoint
 
     @property
     def name(self) -> str:
@@ -43,7 +43,7 @@ class Choice:
         return view.space.home, self.name, self.model.base_url
 
 
-def choose(view: View, own: "Model | str | None", asking: "Model | str | None") -> Choice | None:
+def choose(view: View, own: Model | str | None, asking: Model | str | None) -> Choice | None:
     """The program's `own` model, `model`, the `asking` conversation's, the primary, the fallback.
 
     A model that was named for recall is never passed over. One that was named for replies is, if it
@@ -51,7 +51,7 @@ def choose(view: View, own: "Model | str | None", asking: "Model | str | None") 
     """
     config = view.settings.recall
 
-    def resolved(model: "Model | str") -> Choice:
+    def resolved(model: Model | str) -> Choice:
         return Choice(endpoint(view.settings, model) if isinstance(model, str) else model)
 
     if named := own or config.model:

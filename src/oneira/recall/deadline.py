@@ -7,9 +7,7 @@ import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
+from typing import Any
 
 _UNTIL_KNOWN_S = 15.0
 _POLL_S = 0.1  # how soon a waiting caller notices the limit that the settings give
@@ -34,7 +32,7 @@ class Deadline:
     def left(self) -> float:
         return max(0.0, self._began + self._seconds - _RETURN_S - time.perf_counter())
 
-    def wait_for(self, work: Callable[[], Result]) -> Result | None:
+    def wait_for[Result](self, work: Callable[[], Result]) -> Result | None:
         """The result of `work`, or `None` if it is late."""
         future = _started(work)
         try:
@@ -47,7 +45,7 @@ class Deadline:
         finally:
             self._abandon()
 
-    async def await_for(self, work: Callable[[], Result]) -> Result | None:
+    async def await_for[Result](self, work: Callable[[], Result]) -> Result | None:
         self._callers_loop = asyncio.get_running_loop()
         future = asyncio.wrap_future(_started(work))
         try:
@@ -58,7 +56,9 @@ class Deadline:
             future.cancel()
             self._abandon()
 
-    def request(self, ask: Coroutine[Any, Any, Result], *, is_callers: bool = False) -> Result:
+    def request[Result](
+        self, ask: Coroutine[Any, Any, Result], *, is_callers: bool = False
+    ) -> Result:
         """From the work's thread, run `ask`; raises `TimeoutError` and cancels it when time is up.
 
         A model that `is_callers` runs on the caller's event loop, where its connections live.
@@ -82,7 +82,7 @@ class Deadline:
             self._request.cancel()
 
 
-def _started(work: Callable[[], Result]) -> Future[Result]:
+def _started[Result](work: Callable[[], Result]) -> Future[Result]:
     """On a new thread: in a pool, stalled recalls would hold up the sound ones."""
     future: Future[Result] = Future()
     future.set_running_or_notify_cancel()

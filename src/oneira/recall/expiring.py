@@ -5,12 +5,9 @@ import time
 from collections import OrderedDict
 from collections.abc import Hashable
 from datetime import datetime
-from typing import Generic, TypeVar
-
-Value = TypeVar("Value")
 
 
-class Expiring(Generic[Value]):
+class Expiring[Value]:
     """A bounded table whose values age by the space's clock or the real one, if that is faster."""
 
     def __init__(self, size: int) -> None:

@@ -57,14 +57,14 @@ class Turn:
 
     space: Space
     listener: Listener
-    own_model: "Model | str | None"
+    own_model: Model | str | None
     tools: Sequence[Any]
     text: str
     session: str
     origin: str
     history: Sequence[Message]
     name: str | None
-    asking_model: "Model | str | None"
+    asking_model: Model | str | None
     deadline: Deadline
 
     view: View | None = None

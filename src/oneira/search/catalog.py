@@ -20,6 +20,7 @@ from oneira.search import notes, twins
 from oneira.search.embedder import Embedder
 from oneira.search.index import Index
 from oneira.search.passages import Passage, of_message
+from oneira.search.terms import STEMMER_VERSION
 from oneira.store import disk, transcripts, vectors
 from oneira.store.database import digest
 from oneira.store.rows import Rows, State
@@ -159,7 +160,7 @@ class Catalog:
             self.path.unlink(missing_ok=True)
 
     def _signature(self) -> list[object]:
-        return [FORMAT, self.embedder.name]
+        return [FORMAT, STEMMER_VERSION, self.embedder.name]
 
     def _load(self, state: State) -> Index:
         self._unsaved = 0

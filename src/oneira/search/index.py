@@ -204,7 +204,7 @@ class Index:
         }
 
     @classmethod
-    def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> "Index":
+    def unpack(cls, arrays: Mapping[str, NDArray[Any]]) -> Index:
         index = cls()
         ids, words, sources = json.loads(arrays["names"].tobytes())
         index.passages = Passages(arrays["passages"].tobytes())

@@ -137,7 +137,7 @@ def _moment(text: str) -> dict[str, Any]:
 
 
 @cache
-def _parser() -> "MarkdownIt":
+def _parser() -> MarkdownIt:
     from markdown_it import MarkdownIt
 
     options = {"html": False, "maxNesting": 2 * MAX_DEPTH + 4}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from typing import NamedTuple
+from typing import NamedTuple, SupportsIndex
 
 from oneira.messages import Role
 from oneira.store.database import digest
@@ -64,7 +64,7 @@ class Passages:
     def __iter__(self) -> Iterator[Passage]:
         return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, row: int) -> Passage:
+    def __getitem__(self, row: SupportsIndex) -> Passage:
         entry = self._entries[row]
         if isinstance(entry, bytes):
             fields = json.loads(entry.decode())

@@ -42,7 +42,7 @@ def period(text: str, now: datetime) -> Period | None:
     for pattern, read in _GRAMMAR:
         try:
             found = [read(match.groupdict(), today) for match in pattern.finditer(symbols)]
-        except (ValueError, OverflowError):  # 31 February names no period
+        except ValueError, OverflowError:  # 31 February names no period
             return None
         if found:
             return Period(min(one.start for one in found), max(one.end for one in found))

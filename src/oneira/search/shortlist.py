@@ -118,9 +118,9 @@ class Shortlist:
             promise = promise[rows]
             # Of equals, the newest: a fact that is said every day should show its last date.
             chosen = np.flatnonzero(promise >= np.partition(promise, -count)[-count])
-            return rows[chosen[np.argsort(promise[chosen], kind="stable")[::-1][:count]]]
-        return rows[np.argsort(promise[rows], kind="stable")[::-1]]
+            return rows.take(chosen[np.argsort(promise[chosen], kind="stable")[::-1][:count]])
+        return rows.take(np.argsort(promise[rows], kind="stable")[::-1])
 
     def _step(self, start: Numbers, link: str) -> Numbers:
         reached = self.index.rows[link][start]
-        return np.where((start >= 0) & self.visible[reached], reached, -1)
+        return np.asarray(np.where((start >= 0) & self.visible[reached], reached, -1))

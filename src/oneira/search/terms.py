@@ -5,6 +5,7 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 import Stemmer
@@ -19,6 +20,7 @@ _STEMMERS = [
     (re.compile(letters), Stemmer.Stemmer(language))
     for letters, language in [("[а-я]", "russian"), ("[\u0621-\u064a]", "arabic"), ("", "english")]
 ]
+STEMMER_VERSION: str = Stemmer.version()  # another one cuts some words differently
 _stemming = threading.Lock()
 
 
@@ -34,7 +36,7 @@ def terms(text: str) -> list[str]:
     """Stems; and in scripts without spaces, characters and their pairs."""
     found: list[str] = []
     for run, word in _WORD.findall(fold(text)):
-        found += [_stem(word)] if word else [*run, *map(str.__add__, run, run[1:])]
+        found += [_stem(word)] if word else [*run, *map("".join, pairwise(run))]
     return found
 
 

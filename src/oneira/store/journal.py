@@ -4,7 +4,7 @@ import atexit
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,8 +14,7 @@ from oneira.store.rows import Rows
 
 log = logging.getLogger("oneira")
 
-Item = TypeVar("Item")
-Writer = Callable[[Rows, sa.Connection, list[Item]], None]
+type Writer[Item] = Callable[[Rows, sa.Connection, list[Item]], None]
 
 _chores = Chores("oneira-journal", delay=0.25)
 _waiting: defaultdict[Rows, defaultdict[Writer[Any], list[Any]]] = defaultdict(
@@ -26,7 +25,7 @@ _writing = fork_safe_lock()  # a fork takes the later one first, as `flush` does
 after_fork(_waiting.clear)
 
 
-def add(rows: Rows, writer: Writer[Item], item: Item) -> None:
+def add[Item](rows: Rows, writer: Writer[Item], item: Item) -> None:
     """Have `writer` store `item` soon, with the others that wait for it in this space."""
     with _adding:
         _waiting[rows][writer].append(item)

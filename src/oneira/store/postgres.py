@@ -23,7 +23,7 @@ class Server:
             address = sa.make_url(url)
             if address.drivername not in ("postgresql", "postgres", "postgresql+psycopg"):
                 raise ValueError(url)
-        except (sa.exc.ArgumentError, ValueError):
+        except sa.exc.ArgumentError, ValueError:
             problem = f"oneira.database must be a postgresql:// URL, not {url!r}"
             raise ConfigError(redact(problem)) from None
         address = address.set(drivername="postgresql+psycopg", query=_PATIENCE | address.query)
