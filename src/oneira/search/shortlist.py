@@ -115,11 +115,10 @@ class Shortlist:
             promise += np.float32(0.4) * ((table["at"] >= start) & (table["at"] < end))
         rows = np.flatnonzero(self.visible)
         if len(rows) > count:
-            promise = promise[rows]
-            # Of equals, the newest: a fact that is said every day should show its last date.
-            chosen = np.flatnonzero(promise >= np.partition(promise, -count)[-count])
-            return rows.take(chosen[np.argsort(promise[chosen], kind="stable")[::-1][:count]])
-        return rows.take(np.argsort(promise[rows], kind="stable")[::-1])
+            among = promise[rows]
+            rows = rows[among >= np.partition(among, -count)[-count]]
+        # Of equals, the newest: a fact that is said every day should show its last date.
+        return np.asarray(rows[np.argsort(promise[rows], kind="stable")[::-1][:count]])
 
     def _step(self, start: Numbers, link: str) -> Numbers:
         reached = self.index.rows[link][start]
