@@ -203,8 +203,9 @@ def test_the_same_word_twice_in_one_call_is_two_messages(memory):
 
 def test_forked_workers_have_connections_and_threads_of_their_own(home, database):
     program = f"""
-import os
+import os, warnings
 from oneira import Memory, Message
+warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # said of any such fork
 memory = Memory(config={database})
 memory.record("monday", [Message("user", f"Line {{n}}.") for n in range(9)])
 memory.sync()

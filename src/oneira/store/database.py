@@ -140,7 +140,9 @@ def _inode(path: Path) -> int:
 
 def _sqlite(path: Path) -> sa.Engine:
     def connect() -> sqlite3.Connection:
-        connection = sqlite3.connect(path, 30, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            path, timeout=30, isolation_level=None, check_same_thread=False
+        )
         connection.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
         return connection
 
