@@ -30,7 +30,7 @@ from oneira import Memory
 from oneira.config import Settings
 from oneira.search.embedder import open_embedder
 
-SEARCHES, TURNS, WARM_UP, STARTS = 105, 21, 5, 3
+SEARCHES, TURNS, WARM_UP, STARTS = 105, 35, 5, 3
 LAST_LINE = "The xylophonist is called Quillfeather."
 # What is measured: its label, its unit, and how many times less than OpenClaw is the target.
 ROWS = {
@@ -79,8 +79,10 @@ def added(gateway: Gateway, models: Models, messages: list[str], deep: bool) -> 
         return models.asked_at["model"] - began, models.asked_at.get(recaller, 0) > began
 
     recaller, extras = gateway.recall_model, []
-    for text in messages:
-        (slow, recalled), (quick, by_mistake) = delay(on, text), delay(off, text)
+    for number, text in enumerate(messages):
+        # Each goes first in turn, since the second meets what the first has left to do.
+        found = {session: delay(session, text) for session in (on, off)[:: (-1) ** number]}
+        (slow, recalled), (quick, by_mistake) = found[on], found[off]
         assert not by_mistake, f"{gateway.name} recalled in a paused conversation"
         if recalled == deep:
             extras.append(slow - quick)

@@ -123,12 +123,12 @@ class Index:
             self.passages.append(passage)
             words = terms(passage.wording)
             name_terms = terms(passage.speaker or "")
-            asked = terms(questions(passage.text))
+            asked = questions(passage.text)
             for word in (
                 *words,
                 *(name_terms if passage.role else ()),  # a note's text has its speaker already
                 *(SAID_BY + term for term in name_terms),
-                *(ASKED + term for term in asked),
+                *(ASKED + term for term in terms(asked)),
             ):
                 self._postings[word].append(row)
             name = (passage.role is None, passage.source)
@@ -136,7 +136,7 @@ class Index:
             at = np.nan if passage.at is None else passage.at
             flags = (True, False, passage.role == "assistant", passage.is_curated)
             links = (self._last.get(source, -1), -1)
-            manner = (language(words), traits(passage.text, words))
+            manner = (language(words), traits(passage.text, words, asked))
             fields.append((at, source, len(words), *links, *flags, *manner))
             self._last[source] = row
             digests.append(self._await_vector(row))

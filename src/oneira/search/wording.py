@@ -54,9 +54,9 @@ def questions(text: str) -> str:
     return "".join(s for s in sentences(text) if _QUESTION.search(s) or _UNMARKED.match(s))
 
 
-def traits(text: str, words: Sequence[str]) -> list[int]:
-    """A small count for each of `TRAITS`."""
-    distinct, asked = set(words), questions(text)
+def traits(text: str, words: Sequence[str], asked: str) -> list[int]:
+    """A small count for each of `TRAITS`, from a text, its terms and its `questions`."""
+    distinct = set(words)
     unmarked = bool(words) and words[0] in CUES["asking"] and text[-1].isalnum()
     counts = [
         *(len(distinct & CUES[cue]) for cue in _COUNTED_CUES),
