@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import numpy as np
 import speed_mem0
@@ -69,8 +69,9 @@ def time_to_find(gateway: Gateway, notes: list[str], vectors: bool) -> float:
 def added(gateway: Gateway, models: Models, messages: list[str], deep: bool) -> float:
     """How much later the reply's model is called than in a conversation with Active Memory off."""
     on, off = (f"agent:main:explicit:{name}-{deep}" for name in ("on", "off"))
-    gateway.say(off, "Hello")
-    gateway.pause(off)
+    for session, state in (on, "on"), (off, "off"):  # so that they differ in nothing else
+        gateway.say(session, "Hello")
+        gateway.switch(session, state)
 
     def delay(session: str, text: str) -> tuple[float, bool]:
         time.sleep(gateway.aftermath)
@@ -87,7 +88,8 @@ def added(gateway: Gateway, models: Models, messages: list[str], deep: bool) -> 
         if recalled == deep:
             extras.append(slow - quick)
     assert len(extras) > len(messages) * 0.7, f"{gateway.name} took the other path too often"
-    return median(extras[WARM_UP:])
+    low, middle, _ = quantiles(extras[WARM_UP:])
+    return middle if low > 0 else np.nan  # or it is lost in the turns' own spread
 
 
 def measure(make: Callable[[bool], Gateway], models: Models, data: Path, size: int) -> Figures:

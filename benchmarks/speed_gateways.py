@@ -65,8 +65,8 @@ class Gateway(ABC):
     def say(self, session: str, text: str) -> None: ...
 
     @abstractmethod
-    def pause(self, session: str) -> None:
-        """Switch Active Memory off in one conversation."""
+    def switch(self, session: str, state: str) -> None:
+        """Switch Active Memory on or off in one conversation."""
 
     @abstractmethod
     def has_vectors(self, notes: list[str]) -> bool: ...
@@ -150,8 +150,8 @@ class Oneira(Gateway):
     def say(self, session: str, text: str) -> None:
         self._chat("scripted/model", text, {"X-Oneira-Session": session})
 
-    def pause(self, session: str) -> None:
-        self._post("/v1/command", {"text": "/active-memory off", "session": session})
+    def switch(self, session: str, state: str) -> None:
+        self._post("/v1/command", {"text": f"/active-memory {state}", "session": session})
 
     def has_vectors(self, notes: list[str]) -> bool:
         status = json.loads(self._post("/v1/status", {}))
@@ -187,8 +187,8 @@ class OpenClaw(Gateway):
     def say(self, session: str, text: str) -> None:
         self._chat("openclaw", text, {"x-openclaw-session-key": session})
 
-    def pause(self, session: str) -> None:
-        self._host.send(session, "/active-memory off")
+    def switch(self, session: str, state: str) -> None:
+        self._host.send(session, f"/active-memory {state}")
 
     def has_vectors(self, notes: list[str]) -> bool:
         return self._models.embedded.issuperset(notes)
