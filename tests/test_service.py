@@ -8,12 +8,14 @@ import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from threading import Event
 from urllib.request import Request, urlopen
 
 import pytest
 from conftest import dreaming, free_port
 
 from oneira import Memory, Message
+from oneira.dreaming import tracking
 from oneira.errors import ConfigError, OneiraError, StoreError
 from oneira.search import catalog
 from oneira.store import tokens
@@ -210,14 +212,17 @@ def test_a_home_moves_to_postgresql(oneira, home, postgres, monkeypatch):
         assert ana.record("monday", [Message("user", "My code is 4417.", id="1")]) == 0
 
 
-def test_only_the_latest_indexes_stay_in_memory(shared, monkeypatch):
+def test_only_the_latest_indexes_stay_in_memory(shared, monkeypatch, request):
+    caught_up = Event()  # under load, the background falls behind
+    request.addfinalizer(caught_up.set)
+    for chores in (catalog._embedding, tracking._counts):
+        chores.soon(caught_up.wait)
     monkeypatch.setattr(catalog, "MAX_CACHED_BYTES", 200_000)
     people, held = [shared.sibling("main", f"person-{n}") for n in range(40)], weakref.WeakSet()
     for number, person in enumerate(people):
         person.remember(f"My locker is number {number}.")
-        person.search("locker", track=False)
+        person.search("locker")
         held.add(person.space.view().catalog)
-    time.sleep(1)  # for the background to let go of them
     gc.collect()
     assert len(held) < 20
     assert people[0].search("locker")[0].text == "My locker is number 0."

@@ -5,6 +5,7 @@ import logging
 import os
 import threading
 from collections.abc import Callable
+from weakref import WeakMethod
 
 log = logging.getLogger("oneira")
 
@@ -23,6 +24,12 @@ def fork_safe_lock() -> threading.Lock:
             before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
         )
     return lock
+
+
+def weakly(method: Callable[[], object]) -> Callable[[], object]:
+    """A chore that does not keep its object alive while it waits."""
+    reference = WeakMethod(method)
+    return lambda: (alive := reference()) and alive()
 
 
 class Chores:

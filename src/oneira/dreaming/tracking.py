@@ -4,6 +4,7 @@ import atexit
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from oneira.background import Chores, after_fork, fork_safe_lock
@@ -52,7 +53,8 @@ def track(
     injected = [match for match in injected if match.passage.promoted_from]
     if found or injected:
         with _adding:
-            heard = _Heard(view, query, found, injected, turn)
+            # A copy of the view, which does not keep its index in memory.
+            heard = _Heard(replace(view), query, found, injected, turn)
             _waiting.setdefault(view.space.rows, []).append(heard)
             _unwritten[view.space.rows] = view.space
         _counts.soon(_count_all)

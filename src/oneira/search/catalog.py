@@ -14,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 
-from oneira.background import Chores, after_fork, fork_safe_lock
+from oneira.background import Chores, after_fork, fork_safe_lock, weakly
 from oneira.errors import OneiraError, StoreError
 from oneira.search import notes, twins
 from oneira.search.embedder import Embedder
@@ -65,6 +65,7 @@ class Catalog:
         self._lock = threading.RLock()
         self._backlog = threading.Lock()  # so that `sync` and the background do no work twice
         self._closed = False
+        self._chore = weakly(self._embed_in_background)  # once dropped, it waits for its next use
         self.weight = 0  # as it was last counted against `MAX_CACHED_BYTES`
 
     @property
@@ -106,7 +107,7 @@ class Catalog:
     def embed_soon(self) -> None:
         self._closed = False
         if not self.embedder.is_resting:
-            _embedding.soon(self._embed_in_background)
+            _embedding.soon(self._chore)
 
     def sync(self, progress: Callable[[int], object] = lambda waiting: None) -> None:
         """Index everything. `progress` hears how many passages still wait for a vector."""
