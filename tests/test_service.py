@@ -228,6 +228,14 @@ def test_only_the_latest_indexes_stay_in_memory(shared, monkeypatch, request):
     assert people[0].search("locker")[0].text == "My locker is number 0."
 
 
+def test_an_overloaded_process_answers_and_stops_counting(shared, monkeypatch):
+    shared.note(HOTEL)
+    for limit, counted in (0, 0), (tracking.MAX_BEHIND, 1):
+        monkeypatch.setattr(tracking, "MAX_BEHIND", limit)
+        assert shared.search("Which hotel did we pick?")[0].text == HOTEL
+        assert shared.dreams.status().short_term == counted
+
+
 def test_a_move_overwrites_nobody(oneira, shared, tmp_path):
     shared.remember("I keep bees.")
     url = shared.space.view().settings.oneira.database

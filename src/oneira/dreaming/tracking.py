@@ -25,6 +25,7 @@ log = logging.getLogger("oneira")
 
 MIN_HIT_SCORE = 0.5  # a weaker hit is no recall
 NEAR_BEST = 0.95  # a hit with less than this share of the best score only came along
+MAX_BEHIND = 10_000  # spaces whose counts wait; a process that far behind counts no more
 _BATCH = 8  # searches that are counted while the index is held, and other searches wait
 
 
@@ -51,7 +52,7 @@ def track(
 ) -> None:
     found = [match for match in found if match.score >= MIN_HIT_SCORE]
     injected = [match for match in injected if match.passage.promoted_from]
-    if found or injected:
+    if (found or injected) and len(_unwritten) < MAX_BEHIND:
         with _adding:
             # A copy of the view, which does not keep its index in memory.
             heard = _Heard(replace(view), query, found, injected, turn)
