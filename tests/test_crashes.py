@@ -167,6 +167,13 @@ def test_the_traces_of_a_forget_that_was_cut_short_go_unasked(tmp_path, request)
         assert not [p for p in home.rglob("*") if p.is_file() and b"Okafor" in p.read_bytes()]
 
 
+def test_a_move_that_was_killed_before_it_named_the_database_needs_no_restart(tmp_path, request):
+    trials = Trials("move", "sqlite", tmp_path, request)
+    for short in (16, 22, 28):  # between the commit and the change of settings
+        home, url = trials.prepare()
+        trials.check(home, url, victim.run(home, "move", url, Mishap(trials.effects - short)))
+
+
 @contextmanager
 def read_only(home, part):
     paths = [path for path in (home / part, *(home / part).rglob("*")) if path.exists()]

@@ -24,7 +24,7 @@ from oneira.search.passages import Match
 from oneira.search.ranker import Query, rank
 from oneira.search.wording import is_follow_up
 from oneira.store import restoring
-from oneira.store.database import open_database
+from oneira.store.database import Database, open_database
 from oneira.store.rows import Rows, State
 from oneira.store.workspace import Workspace, open_workspace
 
@@ -70,11 +70,15 @@ class Space:
     ) -> None:
         self.home = (Path(home).expanduser() if home else default_home()).resolve()
         self.settings_file = SettingsFile(self.home, config_file, config)
-        url = self._url = self.settings_file.current().oneira.database
-        self.rows = Rows(open_database(self.home, expand(url) if url else None), agent, person)
+        restoring.finish(self._open_database())  # a move that was cut short may name another
+        self.rows = Rows(self._open_database(), agent, person)
         self.clock = clock
         self.zone = zone(timezone) if isinstance(timezone, str) else timezone or get_localzone()
         self._derived: tuple[Settings, Policy, Workspace] | None = None
+
+    def _open_database(self) -> Database:
+        url = self._url = self.settings_file.current().oneira.database
+        return open_database(self.home, expand(url) if url else None)
 
     def sibling(self, agent: str, person: str | None) -> Space:
         """Another space of this home, with the same settings and clock."""
