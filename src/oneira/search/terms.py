@@ -20,7 +20,7 @@ _STEMMERS = [
     (re.compile(letters), Stemmer.Stemmer(language))
     for letters, language in [("[а-я]", "russian"), ("[\u0621-\u064a]", "arabic"), ("", "english")]
 ]
-STEMMER_VERSION: str = Stemmer.version()  # another one cuts some words differently
+STEMMER_VERSION: str = Stemmer.version()  # another one may cut words differently
 _stemming = threading.Lock()
 
 
